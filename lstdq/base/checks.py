@@ -1,0 +1,133 @@
+"""Turn what users pass into float arrays and numbers, or refuse it."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lstdq.base.errors import LearningError
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+
+
+def floats(value: object, name: str) -> Array:
+    """Return `value` as a real float64 array. It may share memory with `value`."""
+    try:
+        if np.ma.isMaskedArray(value):
+            value = np.ma.filled(np.ma.asarray(value, dtype=float), np.nan)
+        array = np.asarray(value)
+        if value is not None and array.dtype.kind not in "cmM":
+            return array.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise LearningError(
+        f"{name} is not an array of real numbers. Pass numbers, in rows of equal length."
+    )
+
+
+def require_finite(array: Array, name: str) -> None:
+    """Refuse a NaN or an infinity, naming its row."""
+    finite = np.isfinite(array)
+    if not finite.all():
+        where = f" in row {np.argwhere(~finite)[0, 0]}" if array.ndim else ""
+        raise LearningError(
+            f"{name} has a NaN or an infinite value{where}. Correct it, or leave it out."
+        )
+
+
+def frozen(array: ArrayLike) -> Array:
+    """Return a read-only copy."""
+    copy = np.array(array)
+    copy.flags.writeable = False
+    return copy
+
+
+def signal(value: object, name: str) -> Array:
+    """Return one row per time step; a 1-D array is one signal."""
+    array = floats(value, name)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or not array.shape[1]:
+        raise LearningError(
+            f"{name} has shape {array.shape}. Pass one row per time step and one column per signal."
+        )
+    return array
+
+
+def matrix(value: object, rows: int | None, columns: int | None, name: str) -> Array:
+    """Return a finite matrix; None admits any size, and a 1-D array is a row or a column."""
+    array = floats(value, name)
+    given = array.shape
+    if array.ndim < 2:
+        column = columns == 1 or (columns is None and rows != 1)
+        array = array.reshape((-1, 1) if column else (1, -1))
+    wanted = (rows or len(array), columns or array.shape[1])
+    if array.shape != wanted or not array.size:
+        remedy = "Transpose it." if array.shape[::-1] == wanted else "Check the number of signals."
+        raise LearningError(f"{name} has shape {given}, but must have shape {wanted}. {remedy}")
+    require_finite(array, name)
+    return array
+
+
+def per_signal(value: object, size: int, name: str) -> Array:
+    """Return one finite number per signal; a scalar serves for all."""
+    array = floats(value, name)
+    if array.size not in (1, size):
+        raise LearningError(
+            f"{name} has {array.size} entries. Pass one number, or {size}: one per signal."
+        )
+    require_finite(array, name)
+    return np.full(size, array.ravel())
+
+
+def deviations(value: object, size: int, name: str) -> Array:
+    """Return one standard deviation per signal."""
+    array = per_signal(value, size, name)
+    if (array < 0).any():
+        raise LearningError(f"{name} is negative. Pass standard deviations, which are 0 or more.")
+    return array
+
+
+def count(value: object, name: str, least: int = 1) -> int:
+    """Return a whole number; 1e6 is one."""
+    if isinstance(value, numbers.Real) and float(value).is_integer() and float(value) >= least:
+        return int(float(value))
+    raise LearningError(f"{name} is {value!r}. Pass a whole number, {least} or more.")
+
+
+def positive(value: object, name: str) -> float:
+    """Return a finite number above zero."""
+    if isinstance(value, numbers.Real) and 0 < float(value) < np.inf:
+        return float(value)
+    raise LearningError(f"{name} is {value!r}. Pass a finite number above 0.")
+
+
+def fraction(value: object, name: str, *, zero: bool = False) -> float:
+    """Return a number in (0, 1], or in [0, 1] if `zero`."""
+    if isinstance(value, numbers.Real) and 0 <= float(value) <= 1 and (zero or float(value)):
+        return float(value)
+    relation = "≤" if zero else "<"
+    raise LearningError(f"{name} is {value!r}. Pass a number with 0 {relation} {name} ≤ 1.")
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    """Return the Generator that `rng=` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise LearningError(
+            f"rng is {rng!r}. Pass a whole number, 0 or more, or a numpy.random.Generator."
+        ) from None
+
+
+def labels(names: str | Sequence[str] | None, size: int, prefix: str) -> tuple[str, ...]:
+    """Return one distinct name per signal, by default python-control's x[0], x[1], …"""
+    if names is None:
+        return tuple(f"{prefix}[{i}]" for i in range(size))
+    given = (names,) if isinstance(names, str) else tuple(map(str, names))
+    if len(given) != size or len(set(given)) != size:
+        raise LearningError(f"The names {given} do not fit. Pass {size} distinct names.")
+    return given

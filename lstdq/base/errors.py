@@ -1,0 +1,48 @@
+"""The refusals. Each message names a cause and a remedy."""
+
+from typing import Any
+
+
+class LearningError(ValueError):
+    """Base of every refusal.
+
+    Attributes
+    ----------
+    data : Transitions or None
+        What `collect` or `learn` had gathered when it gave up.
+
+    Examples
+    --------
+    >>> import lstdq
+    >>> try:
+    ...     lstdq.Transitions([0.0, float("nan")], [0.0, 1.0], [1.0, 2.0])
+    ... except lstdq.LearningError as error:
+    ...     print(error)
+    states has a NaN or an infinite value in row 1. ...
+    """
+
+    data: Any = None
+
+
+class UncertainGainError(LearningError):
+    """A gain was found, but the data do not show that it stabilises the plant.
+
+    Attributes
+    ----------
+    result : Result
+        The gain and its diagnostics, for inspection.
+
+    Examples
+    --------
+    >>> import lstdq, systems
+    >>> data = lstdq.collect(systems.laplacian(process_noise=3), 14, rng=0)
+    >>> try:
+    ...     lstdq.fit(data, Q=1e-3, R=1)
+    ... except lstdq.UncertainGainError as error:
+    ...     print(error.result.confidence < 0.95)
+    True
+    """
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result

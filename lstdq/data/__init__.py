@@ -1,0 +1,1 @@
+"""Recorded data: transitions, and the sums that stand in for them."""

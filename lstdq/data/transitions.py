@@ -1,0 +1,330 @@
+"""Samples (s, a, s') of a plant, checked once and immutable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lstdq.base import checks
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError
+from lstdq.data.response import Names, read_response
+
+_COPY_BLOCK = 1 << 15  # numbers; transposing block by block stays in cache
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Transitions:
+    """T samples of a state, the action taken there, and the state that followed.
+
+    Parameters
+    ----------
+    states, next_states : (T, n) array_like
+    actions : (T, m) array_like
+        As applied to the plant, after any saturation.
+    costs, rewards : (T,) array_like, optional
+        The observed cost of each step, or its negative. Give at most one.
+    terminated, truncated : (T,) array_like of bool, optional
+        Steps that end an episode, by the plant's doing or the experimenter's. They are
+        still samples of the dynamics, but nothing is taken to follow them.
+    dt : float, optional
+        The sampling period, passed on to the controller.
+    state_names, action_names : sequence of str, optional
+        By default a DataFrame's columns, else ``x[i]`` and ``u[i]``.
+    left_out : mapping of str to int, optional
+        How many transitions the source could not supply, by cause.
+
+    Examples
+    --------
+    >>> Transitions([[0, 1], [1, 1]], [0, -1], [[1, 1], [2, 0]], dt=0.1)
+    Transitions(2 samples, states x[0], x[1], actions u[0], dt=0.1)
+    """
+
+    signals: Array  # (2n + m, T): s, a and s', a signal per row, which is how they are read
+    costs: Array | None
+    terminated: Array
+    truncated: Array
+    dt: float | None
+    state_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    left_out: tuple[tuple[str, int], ...]
+
+    def __init__(
+        self,
+        states: ArrayLike,
+        actions: ArrayLike,
+        next_states: ArrayLike,
+        *,
+        costs: ArrayLike | None = None,
+        rewards: ArrayLike | None = None,
+        terminated: ArrayLike | None = None,
+        truncated: ArrayLike | None = None,
+        dt: float | None = None,
+        state_names: Names = None,
+        action_names: Names = None,
+        left_out: Mapping[str, int] | None = None,
+    ) -> None:
+        given = {"states": states, "actions": actions, "next_states": next_states}
+        parts = {name: checks.signal(value, name) for name, value in given.items()}
+        s, a, s_next = parts.values()
+        if s.shape != s_next.shape or len(a) != len(s):
+            raise _shape_error(parts, "Each needs one row per transition.")
+        if costs is not None and rewards is not None:
+            raise LearningError("Both costs and rewards were given. Pass one: rewards are −costs.")
+        if rewards is not None:
+            costs = -_per_step(rewards, len(s), "rewards")
+        vars(self).update(
+            signals=_stack(parts),
+            costs=None if costs is None else checks.frozen(_per_step(costs, len(s), "costs")),
+            terminated=_flags(terminated, len(s), "terminated"),
+            truncated=_flags(truncated, len(s), "truncated"),
+            dt=None if dt is None else checks.positive(dt, "dt"),
+            state_names=checks.labels(column_names(states, state_names), s.shape[1], "x"),
+            action_names=checks.labels(column_names(actions, action_names), a.shape[1], "u"),
+            left_out=tuple((cause, int(k)) for cause, k in (left_out or {}).items() if k),
+        )
+
+    @classmethod
+    def from_trajectory(cls, states: Any, actions: Any, **options: Any) -> Transitions:
+        """Pair each state of a run with the next.
+
+        Parameters
+        ----------
+        states : (T + 1, n) array_like, or a list of such 2-D arrays, one per episode
+        actions : (T, m) or (T + 1, m) array_like, or a list of them
+            An action in the last state has no successor, and is dropped.
+        **options
+            As for `Transitions`. Per-step values are given like `actions`.
+
+        Examples
+        --------
+        >>> len(Transitions.from_trajectory([0.0, 1.0, 3.0], [1.0, 2.0]))
+        2
+        """
+        per_step = [key for key in _PER_STEP if options.get(key) is not None]
+        if _is_episodes(states):
+            for name, value in [("actions", actions), *((key, options[key]) for key in per_step)]:
+                if not isinstance(value, list | tuple | np.ndarray) or len(value) != len(states):
+                    raise LearningError(
+                        f"states holds {len(states)} episodes, but {name} does not. "
+                        "Pass a list with one entry per episode."
+                    )
+            return cls.concatenate(
+                cls.from_trajectory(s, a, **options | {key: options[key][i] for key in per_step})
+                for i, (s, a) in enumerate(zip(states, actions, strict=True))
+            )
+        s, a = checks.signal(states, "states"), checks.signal(actions, "actions")
+        T = len(s) - 1
+        if T < 1 or len(a) not in (T, T + 1):
+            raise _shape_error(
+                {"states": s, "actions": a},
+                "A run has two states or more, and as many actions or one fewer.",
+            )
+        for key in per_step:
+            value = np.atleast_1d(checks.floats(options[key], key))
+            options[key] = value[:T] if len(value) == T + 1 else value
+        checks.require_finite(s[-1:] if np.isfinite(s[-1]).all() else s, "states")
+        options["state_names"] = column_names(states, options.get("state_names"))
+        options["action_names"] = column_names(actions, options.get("action_names"))
+        return cls(s[:-1], a[:T], s[1:], **options)
+
+    @classmethod
+    def from_response(
+        cls, response: Any, *, states: Names = None, actions: Names = None
+    ) -> Transitions:
+        """Take the transitions of a `control.TimeResponseData`, with all its traces.
+
+        Parameters
+        ----------
+        response : control.TimeResponseData, or a list of them
+            Of a discrete-time system.
+        states, actions : sequence of str, optional
+            Signal names, looked up among outputs, inputs and states; ``"x"`` stands for
+            ``x[0]``, ``x[1]``, … By default the response's states and inputs. For a closed
+            loop, name the plant's input as `actions`.
+
+        Examples
+        --------
+        >>> import control
+        >>> plant = control.ss(0.5, 1, 1, 0, dt=0.1, inputs="force", states="speed")
+        >>> Transitions.from_response(control.forced_response(plant, inputs=[1, 0, 2, 1]))
+        Transitions(3 samples, states speed, actions force, dt=0.1)
+        """
+        responses = response if isinstance(response, list | tuple) else [response]
+        return cls.concatenate(
+            cls.from_trajectory(**trace)
+            for each in responses
+            for trace in read_response(each, states, actions)
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Transitions]) -> Transitions:
+        """Join episodes of one plant. No part is taken to continue the one before it.
+
+        Examples
+        --------
+        >>> run = Transitions.from_trajectory([0.0, 1.0, 3.0], [1.0, 2.0])
+        >>> Transitions.concatenate([run, run]).truncated
+        array([False,  True, False, False])
+        """
+        parts = list(parts)
+        if not parts or not all(isinstance(part, Transitions) for part in parts):
+            raise LearningError("There is nothing to join. Pass a list of one or more Transitions.")
+        if len(parts) == 1:
+            return parts[0]
+        description = agree(parts)
+        costs = [part.costs for part in parts if part.costs is not None]
+        if 0 < len(costs) < len(parts):
+            raise LearningError("Only some parts have costs. Give costs for all or for none.")
+        terminated = np.concatenate([part.terminated for part in parts])
+        truncated = np.concatenate([part.truncated for part in parts])
+        ends = np.cumsum([len(part) for part in parts if len(part)], dtype=int)[:-1] - 1
+        truncated[ends] |= ~terminated[ends]
+        left_out: dict[str, int] = {}
+        for cause, k in (item for part in parts for item in part.left_out):
+            left_out[cause] = left_out.get(cause, 0) + k
+        n, m = parts[0].nstates, parts[0].nactions
+        rows = np.concatenate([part.signals for part in parts], axis=1).T
+        return cls(
+            *np.split(rows, [n, n + m], axis=1),
+            costs=np.concatenate(costs) if costs else None,
+            terminated=terminated,
+            truncated=truncated,
+            left_out=left_out,
+            **description,
+        )
+
+    @property
+    def nstates(self) -> int:
+        """n."""
+        return len(self.state_names)
+
+    @property
+    def nactions(self) -> int:
+        """m."""
+        return len(self.action_names)
+
+    @property
+    def states(self) -> Array:
+        """(T, n), read-only."""
+        return self.signals[: self.nstates].T
+
+    @property
+    def actions(self) -> Array:
+        """(T, m), read-only."""
+        return self.signals[self.nstates : -self.nstates].T
+
+    @property
+    def next_states(self) -> Array:
+        """(T, n), read-only."""
+        return self.signals[-self.nstates :].T
+
+    @cached_property
+    def starts(self) -> Array:
+        """The rows that begin a run: the first, and each that does not continue the one before."""
+        n = self.nstates
+        broken = (self.signals[-n:, :-1] != self.signals[:n, 1:]).any(axis=0)
+        broken |= self.terminated[:-1] | self.truncated[:-1]
+        return checks.frozen(np.concatenate(([0], np.flatnonzero(broken) + 1)))
+
+    def __len__(self) -> int:
+        return int(self.signals.shape[1])
+
+    def __getitem__(self, rows: slice | Sequence[int] | Array) -> Transitions:
+        if isinstance(rows, int | np.integer):
+            raise TypeError("Index Transitions with a slice, a mask or a list of rows.")
+        return Transitions(
+            self.states[rows],
+            self.actions[rows],
+            self.next_states[rows],
+            costs=None if self.costs is None else self.costs[rows],
+            terminated=self.terminated[rows],
+            truncated=self.truncated[rows],
+            **agree([self]),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Transitions({len(self)} samples, states {', '.join(self.state_names)}, "
+            f"actions {', '.join(self.action_names)}, dt={self.dt})"
+        )
+
+
+_PER_STEP = ("costs", "rewards", "terminated", "truncated")
+
+
+def agree(parts: Sequence[Any]) -> dict[str, Any]:
+    """Return the `dt` and names that the parts share, or refuse parts of different plants."""
+    shared: dict[str, Any] = {}
+    for key, prefix in (("state_names", "x"), ("action_names", "u")):
+        names = {getattr(part, key) for part in parts}
+        named = {each for each in names if each != checks.labels(None, len(each), prefix)}
+        if len(named) > 1 or len({len(each) for each in names}) > 1:
+            raise LearningError(
+                f"The parts have different signals: {sorted(names)}. "
+                "Join only data with the same signals in the same order."
+            )
+        shared[key] = (named or names).pop()
+    periods = [part.dt for part in parts if part.dt is not None]
+    if periods and max(periods) > min(periods) * (1 + 1e-6):
+        raise LearningError(
+            f"The parts have different sampling periods, {min(periods):g} and {max(periods):g}. "
+            "Join only data sampled at one rate."
+        )
+    return shared | {"dt": periods[0] if periods else None}
+
+
+def column_names(table: object, names: Names) -> Names:
+    """Return `names`, or else those of a DataFrame's columns."""
+    columns = getattr(table, "columns", None)
+    if names is None and columns is not None and all(isinstance(each, str) for each in columns):
+        return list(columns)
+    return names
+
+
+def _is_episodes(states: object) -> bool:
+    if isinstance(states, np.ndarray):
+        return states.ndim == 3
+    if not isinstance(states, list | tuple) or not states:
+        return False
+    return checks.floats(states[0], "states").ndim == 2
+
+
+def _shape_error(parts: Mapping[str, Array], rule: str) -> LearningError:
+    shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
+    if any(part.shape[1] > len(part) for part in parts.values()):
+        rule += " An array looks transposed: rows are time steps, so pass its .T."
+    return LearningError(f"The shapes disagree: {shapes}. {rule}")
+
+
+def _stack(parts: Mapping[str, Array]) -> Array:
+    T, width = len(parts["states"]), sum(part.shape[1] for part in parts.values())
+    signals = np.empty((width, T))
+    step = max(64, _COPY_BLOCK // width)
+    for start in range(0, T, step):
+        block = signals[:, start : start + step]
+        np.concatenate([part[start : start + step].T for part in parts.values()], out=block)
+        if not np.isfinite(block).all():
+            for name, part in parts.items():
+                checks.require_finite(part, name)
+    signals.flags.writeable = False
+    return signals
+
+
+def _per_step(value: object, T: int, name: str) -> Array:
+    array = checks.floats(value, name)
+    if array.shape not in ((T,), (T, 1)):
+        raise LearningError(f"{name} has shape {array.shape}. Pass {T} values, one per transition.")
+    checks.require_finite(array, name)
+    return array.ravel()
+
+
+def _flags(value: object, T: int, name: str) -> Array:
+    flags = np.zeros(T, bool) if value is None else _per_step(value, T, name) != 0
+    flags.flags.writeable = False
+    return flags

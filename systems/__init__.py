@@ -1,0 +1,1 @@
+"""Plants that know their matrices, and the model-based answers to check learners against."""
