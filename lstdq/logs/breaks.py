@@ -93,6 +93,7 @@ def time_breaks(column: Column, times: Array, boundaries: Array) -> Breaks:
             f"is where the sampling period is {rates[pair[1]].period:g}, but earlier it is "
             f"{rates[pair[0]].period:g}. Keep the rows of one rate.",
         )
+    breaks.rate = period.in_seconds(breaks.rate, times[regular.argmax()])
     return breaks
 
 

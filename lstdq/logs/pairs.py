@@ -64,7 +64,10 @@ def pair_rows(table: Table, request: Request) -> Pairs:
     table, after_blank = _data_rows(table, request.skip)
 
     def read(index: int) -> Array:
-        return numbers(table.column(index), request.decimal, table.decimal)
+        values = numbers(table.column(index), request.decimal, table.decimal)
+        if np.isnan(values[0]) and np.isnan(values).all():
+            raise LearningError(f"Column {table.names[index]!r} is empty. Choose another.")
+        return values
 
     def read_time(column: Column) -> Array:
         if stamps.holds_times(column):

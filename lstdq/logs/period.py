@@ -10,6 +10,7 @@ from lstdq.base.errors import LearningError
 
 _JITTER = 0.49  # of a period; a missed sample is off by 1
 _SAME_RATE = 0.05
+_SERIAL_DATES = (36526, 73051)  # the years 2000 to 2100
 _UNITS = (1, 1e-3, 1e-6, 1e-9, 60, 3600, 86400)  # in seconds
 
 
@@ -71,10 +72,10 @@ def sampling_period(rates: Sequence[Rate], dt: float | None) -> float | None:
         return dt
     count = sum(rate.count for rate in rates)
     period = sum(rate.period * (rate.count / count) for rate in rates)
-    margin = Rate(period, max(rate.jitter for rate in rates), count).margin
+    pooled = Rate(period, max(rate.jitter for rate in rates), count)
     if dt is None:
-        return _roundest(period, min(max(margin, 1e-9 * period), 0.01 * period))
-    if all(abs(dt / unit - period) > _SAME_RATE * period + margin for unit in _UNITS):
+        return _roundest(pooled)[1]
+    if all(abs(dt / unit - period) > _SAME_RATE * period + pooled.margin for unit in _UNITS):
         raise LearningError(
             f"dt is {dt:g}, but time advances by {period:g} per row. Leave dt out, or set the "
             "option time to '' to ignore the time column."
@@ -82,10 +83,20 @@ def sampling_period(rates: Sequence[Rate], dt: float | None) -> float | None:
     return dt
 
 
-def _roundest(period: float, tolerance: float) -> float:
-    """Prefer few digits, in the period or in the frequency: 0.02, or 1/60."""
+def in_seconds(rate: Rate, origin: float) -> Rate:
+    """Convert a spreadsheet's dates: days since 1900, in steps that are round only as seconds."""
+    if not (_SERIAL_DATES[0] < origin < _SERIAL_DATES[1] and rate.period < 1e-3):
+        return rate
+    converted = Rate(rate.period * 86400, rate.jitter * 86400, rate.count)
+    return converted if _roundest(converted)[0] < _roundest(rate)[0] else rate
+
+
+def _roundest(rate: Rate) -> tuple[int, float]:
+    """Return the fewest digits that state the period or the frequency, and it: 0.02, or 1/60."""
+    period = rate.period
+    tolerance = min(max(rate.margin, 1e-9 * period), 0.01 * period)
     for digits in range(1, 10):
         for candidate in (float(f"{period:.{digits}g}"), 1 / float(f"{1 / period:.{digits}g}")):
             if abs(candidate - period) <= tolerance:
-                return candidate
-    return period
+                return digits, candidate
+    return 10, period

@@ -20,7 +20,7 @@ _SAMPLE = 100  # data rows that decide the decimal mark
 _LONGEST_LINE = 100_000  # characters
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _STRAY_BYTES = "backslashreplace"  # harmless in a title or a unit, and shown in a used cell
-_COMMENT = re.compile(r"\s*(#(?!N/A)|%|//)[#%\s]*")
+_COMMENT = re.compile(r"\s*(#|%|//)[#%\s]*")
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,8 @@ def _first_data_line(
     """Pass over blank lines, comments and units, which hold no number but perhaps a 1."""
     for number in range(start, len(head)):
         cells = _split([head[number]], separator)
-        if _COMMENT.match(head[number]) or not any(cells):
+        # A full row that starts with #DIV/0! or the label #1 is no comment.
+        if not any(cells) or (_COMMENT.match(head[number]) and len(cells) != len(names)):
             continue
         used = _cells([cells], names, wanted)
         words = any(
