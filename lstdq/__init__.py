@@ -1,6 +1,56 @@
 """Learn optimal controllers from data by LSTD Q-learning."""
 
-from lstdq.base.errors import LearningError, UncertainGainError
-from lstdq.data.transitions import Transitions
+import importlib
+from typing import Any
 
-__all__ = ["LearningError", "Transitions", "UncertainGainError"]
+from lstdq.base.errors import LearningError, UncertainGainError
+from lstdq.base.plant import Plant
+from lstdq.base.quadratic import QuadraticQ, psi, unvecs, vecs
+from lstdq.data.moments import Moments
+from lstdq.data.transitions import Transitions
+from lstdq.learners.continuous import fit_continuous
+from lstdq.learners.fit import dlqr, evaluate, fit
+from lstdq.learners.game import AttenuationError, fit_game
+from lstdq.learners.learn import learn
+from lstdq.learners.online import OnlineLearner
+from lstdq.learners.output import fit_output_feedback
+from lstdq.learners.tracking import fit_tracking
+from lstdq.logs import read_log
+from lstdq.plants.collect import collect
+from lstdq.result import plots
+from lstdq.result.diagnostics import Diagnostics
+from lstdq.result.result import Result, load
+
+__all__ = [
+    "AttenuationError",
+    "Diagnostics",
+    "LearningError",
+    "Moments",
+    "OnlineLearner",
+    "Plant",
+    "QuadraticQ",
+    "Result",
+    "Transitions",
+    "UncertainGainError",
+    "collect",
+    "dlqr",
+    "evaluate",
+    "fit",
+    "fit_continuous",
+    "fit_game",
+    "fit_output_feedback",
+    "fit_tracking",
+    "learn",
+    "load",
+    "plots",
+    "psi",
+    "read_log",
+    "unvecs",
+    "vecs",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "discrete":
+        return importlib.import_module("lstdq.discrete")
+    raise AttributeError(f"module 'lstdq' has no attribute {name!r}")

@@ -1,1 +1,44 @@
 """Plants that know their matrices, and the model-based answers to check learners against."""
+
+from systems import plots
+from systems.cartpole import CartPole
+from systems.catalogue import (
+    aircraft,
+    batch_reactor,
+    diesel_engine,
+    discounted,
+    double_integrator,
+    f16,
+    krauth,
+    laplacian,
+    random_plant,
+)
+from systems.comparison import Comparison, compare
+from systems.costs import loop_cost, lqg_cost
+from systems.linear import LinearPlant
+from systems.riccati import Optimum, optimal
+from systems.studies import study
+from systems.study_plot import plot_study
+
+__all__ = [
+    "CartPole",
+    "Comparison",
+    "LinearPlant",
+    "Optimum",
+    "aircraft",
+    "batch_reactor",
+    "compare",
+    "diesel_engine",
+    "discounted",
+    "double_integrator",
+    "f16",
+    "krauth",
+    "laplacian",
+    "loop_cost",
+    "lqg_cost",
+    "optimal",
+    "plot_study",
+    "plots",
+    "random_plant",
+    "study",
+]

@@ -72,6 +72,30 @@ def matrix(value: object, rows: int | None, columns: int | None, name: str) -> A
     return array
 
 
+def gain(value: object, m: int, n: int, name: str) -> Array:
+    """Return an (m, n) gain; 0 stands for no feedback."""
+    if isinstance(value, numbers.Real) and not value:
+        return np.zeros((m, n))
+    return matrix(value, m, n, name)
+
+
+def points(value: object, size: int, name: str) -> Array:
+    """Return one vector of `size` entries, or one per row."""
+    array = np.atleast_1d(floats(value, name))
+    if array.shape[-1] != size:
+        raise LearningError(f"{name} has shape {array.shape}. Pass {size} values, or rows of them.")
+    return array
+
+
+def point(value: Any, n: int, m: int) -> Array:
+    """Return an operating point as one vector [s0; a0]."""
+    if hasattr(value, "states") and hasattr(value, "inputs"):  # from control.find_operating_point
+        value = value.states, value.inputs
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise LearningError("operating_point is not a pair. Pass (s0, a0).")
+    return np.concatenate((per_signal(value[0], n, "s0"), per_signal(value[1], m, "a0")))
+
+
 def per_signal(value: object, size: int, name: str) -> Array:
     """Return one finite number per signal; a scalar serves for all."""
     array = floats(value, name)
@@ -131,3 +155,10 @@ def labels(names: str | Sequence[str] | None, size: int, prefix: str) -> tuple[s
     if len(given) != size or len(set(given)) != size:
         raise LearningError(f"The names {given} do not fit. Pass {size} distinct names.")
     return given
+
+
+def freeze_arrays(owner: object) -> None:
+    """Make read-only the arrays that an immutable object owns."""
+    for value in vars(owner).values():
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)

@@ -1,6 +1,10 @@
 """The refusals. Each message names a cause and a remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 
 class LearningError(ValueError):
@@ -46,3 +50,21 @@ class UncertainGainError(LearningError):
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Report a numerical breakdown as a refusal. Overflow is silent: solvers test for it."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except np.linalg.LinAlgError as error:
+        raise LearningError(
+            "The data are too ill-conditioned to solve. Record short runs near the operating "
+            "point, with independent noise on every action."
+        ) from error
+    except MemoryError as error:
+        raise LearningError(
+            "The fit ran out of memory. Use method='pairwise', or pass the data in pieces "
+            "through Moments."
+        ) from error

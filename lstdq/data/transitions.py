@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,7 +109,7 @@ class Transitions:
         2
         """
         per_step = [key for key in _PER_STEP if options.get(key) is not None]
-        if _is_episodes(states):
+        if is_episodes(states):
             for name, value in [("actions", actions), *((key, options[key]) for key in per_step)]:
                 if not isinstance(value, list | tuple | np.ndarray) or len(value) != len(states):
                     raise LearningError(
@@ -185,9 +187,6 @@ class Transitions:
         truncated = np.concatenate([part.truncated for part in parts])
         ends = np.cumsum([len(part) for part in parts if len(part)], dtype=int)[:-1] - 1
         truncated[ends] |= ~terminated[ends]
-        left_out: dict[str, int] = {}
-        for cause, k in (item for part in parts for item in part.left_out):
-            left_out[cause] = left_out.get(cause, 0) + k
         n, m = parts[0].nstates, parts[0].nactions
         rows = np.concatenate([part.signals for part in parts], axis=1).T
         return cls(
@@ -195,9 +194,27 @@ class Transitions:
             costs=np.concatenate(costs) if costs else None,
             terminated=terminated,
             truncated=truncated,
-            left_out=left_out,
+            left_out=dict(total_left_out(parts)),
             **description,
         )
+
+    def labelled(
+        self, *, dt: float | None = None, state_names: Names = None, action_names: Names = None
+    ) -> Transitions:
+        """Return the same samples with another sampling period or other names.
+
+        Examples
+        --------
+        >>> Transitions([0, 1], [1, 1], [1, 2]).labelled(state_names="level").state_names
+        ('level',)
+        """
+        new = copy.copy(self)
+        if dt is not None:
+            vars(new).update(dt=checks.positive(dt, "dt"))
+        for key, names in (("state_names", state_names), ("action_names", action_names)):
+            if names is not None:
+                vars(new)[key] = checks.labels(names, len(getattr(self, key)), "")
+        return new
 
     @property
     def nstates(self) -> int:
@@ -279,6 +296,11 @@ def agree(parts: Sequence[Any]) -> dict[str, Any]:
     return shared | {"dt": periods[0] if periods else None}
 
 
+def total_left_out(parts: Sequence[Any]) -> tuple[tuple[str, int], ...]:
+    """Add up the parts' counts of transitions left out."""
+    return tuple(sum((Counter(dict(part.left_out)) for part in parts), Counter[str]()).items())
+
+
 def column_names(table: object, names: Names) -> Names:
     """Return `names`, or else those of a DataFrame's columns."""
     columns = getattr(table, "columns", None)
@@ -287,7 +309,8 @@ def column_names(table: object, names: Names) -> Names:
     return names
 
 
-def _is_episodes(states: object) -> bool:
+def is_episodes(states: object) -> bool:
+    """Tell several runs, each 2-D, from the rows of one."""
     if isinstance(states, np.ndarray):
         return states.ndim == 3
     if not isinstance(states, list | tuple) or not states:

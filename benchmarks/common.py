@@ -1,0 +1,42 @@
+"""What the benchmarks share: timing side by side, tables, and a command line."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+
+def timings(*calls: Callable[[], object], seconds: float = 1.5) -> list[float]:
+    """Return each call's median time. They take turns, so that drift hits all alike."""
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(3):
+        for call, record in zip(calls, times, strict=True):
+            if sum(record) > 4 * seconds:
+                continue
+            time.sleep(0.15)  # lets the idle threads of another call's BLAS stop spinning
+            end = time.perf_counter() + seconds / 3
+            while (start := time.perf_counter()) < end:
+                call()
+                record.append(time.perf_counter() - start)
+    return [float(np.median(record)) for record in times]
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def row(*cells: object) -> None:
+    """Print a row of a Markdown table."""
+    words = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("| " + " | ".join(words) + " |", flush=True)
+
+
+def main(*parts: Callable[[], None]) -> None:
+    """Run the parts named on the command line, or all of them."""
+    named = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or named:
+        if name not in named:
+            sys.exit(f"No part {name!r}. Choose from: {', '.join(named)}.")
+        print(f"\n{name}: {named[name].__doc__}")
+        named[name]()

@@ -1,0 +1,1 @@
+"""Policy iteration on a backup, and the search for a first gain."""

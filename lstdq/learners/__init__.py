@@ -1,0 +1,1 @@
+"""The public learners. Each states a problem, and `design` solves it."""

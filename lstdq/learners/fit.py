@@ -1,0 +1,181 @@
+"""State feedback from recorded transitions: `fit`, `dlqr` and `evaluate`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lstdq.backup.memory import Memory
+from lstdq.backup.methods import ON_PSI, Estimate, check_method, default_method, estimate
+from lstdq.backup.operator import Backup
+from lstdq.base import checks
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError, refusing
+from lstdq.base.quadratic import QuadraticQ
+from lstdq.data.transitions import Transitions
+from lstdq.iteration.solve import evaluate_gain
+from lstdq.learners.design import design
+from lstdq.learners.operating import operating
+from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
+from lstdq.model.costs import has_costs, lstd_cost, observed_cost
+from lstdq.model.evidence import Evidence, Source, gather
+from lstdq.result.result import Result
+
+
+@refusing()
+def fit(
+    data: Source,
+    Q: ArrayLike | None = None,
+    R: ArrayLike | None = None,
+    N: ArrayLike | None = None,
+    *,
+    gamma: float = 1.0,
+    method: str | None = None,
+    K0: ArrayLike | None = None,
+    confidence: float = 0.95,
+    operating_point: Any = None,
+    integral_action: ArrayLike | None = None,
+    max_iterations: int = 100,
+) -> Result:
+    """Learn the gain K that minimises Σ γᵗ (sᵀQs + aᵀRa + 2 sᵀNa) under a = −Ks.
+
+    The data are read to estimate the backup 𝒯. Policy iteration then solves G = W + γ𝒯(P)
+    and improves K = g_aa⁻¹ g_saᵀ, at a cost that does not depend on the number of samples.
+
+    Parameters
+    ----------
+    data : Transitions or Moments
+    Q, R, N : (n, n), (m, m), (n, m) array_like, optional
+        A scalar or a diagonal serves too. Leave all out to use the data's observed costs.
+    gamma : float
+        The discount, 0 < γ ≤ 1.
+    method : {"denoised", "instrumented", "pairwise", "lstd", "textbook"}, optional
+        By default "denoised", or for `Moments` the best that sums can serve.
+    K0 : (m, n) array_like, optional
+        The gain to iterate from. None is needed, and one of infinite cost is passed over.
+    confidence : float
+        The least share of plausible plants that K must stabilise; 0 turns the check off.
+    operating_point : ((n,) array_like, (m,) array_like), optional
+        (s0, a0), from which the cost measures. By default zero, or if the plant does not rest
+        there, the equilibrium nearest the data's mean.
+    integral_action : (p, n) array_like, optional
+        C: adds the states η' = η + Cs, as in `control.dlqr`. Q, N and K then have n + p states.
+    max_iterations : int
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    UncertainGainError
+        If the data do not show that K stabilises the plant.
+    LearningError
+        If they give no gain at all.
+
+    Examples
+    --------
+    >>> import lstdq, systems
+    >>> data = lstdq.collect(systems.double_integrator(), 20, rng=0)
+    >>> fit(data, Q=1, R=1).K.round(6)
+    array([[0.422082, 1.243929]])
+    """
+    options = Options(confidence, K0, max_iterations)
+    posed = pose(data, (Q, R, N), gamma, method, operating_point, integral_action)
+    return design(data, *posed, options)
+
+
+def dlqr(
+    data: Source, Q: ArrayLike, R: ArrayLike, N: ArrayLike | None = None, **options: Any
+) -> tuple[Array, Array, Array]:
+    """Return K, S, E as `control.dlqr` does, from data in place of A and B.
+
+    The arguments are those of `fit`.
+
+    Returns
+    -------
+    K : (m, n) ndarray
+    S : (n, n) ndarray
+        The matrix of the value, which is the Riccati solution.
+    E : (n,) ndarray
+        The estimated eigenvalues of A − BK.
+
+    Examples
+    --------
+    >>> import lstdq, systems
+    >>> K, S, E = dlqr(lstdq.collect(systems.double_integrator(), 20, rng=0), 1, 1)
+    >>> abs(E).round(4)
+    array([0.4221, 0.4221])
+    """
+    result = fit(data, Q, R, N, **options)
+    return result.K.copy(), result.P.copy(), result.diagnostics.poles.copy()
+
+
+@refusing()
+def evaluate(
+    data: Source,
+    K: ArrayLike,
+    Q: ArrayLike | None = None,
+    R: ArrayLike | None = None,
+    N: ArrayLike | None = None,
+    *,
+    gamma: float = 1.0,
+    method: str | None = None,
+    operating_point: Any = None,
+) -> QuadraticQ:
+    """Return the Q-function of the policy a = −Ks, from data recorded under any policy.
+
+    K is (m, n); the other arguments are those of `fit`. The returned `K` and `P` are those of
+    the improved policy, which is greedy on this Q.
+
+    Examples
+    --------
+    >>> import lstdq, systems
+    >>> data = lstdq.collect(systems.double_integrator(), 20, rng=0)
+    >>> evaluate(data, [[1, 2]], Q=1, R=1).g_aa.round(6)
+    array([[9.]])
+    """
+    evidence, _, estimated, problem = pose(data, (Q, R, N), gamma, method, operating_point, None)
+    K = checks.gain(K, data.nactions, data.nstates, "K")
+    backup, arguments = estimated.backup, (problem.W, problem.gamma, problem.scale, K)
+    if evaluate_gain(Backup(evidence.model.F), *arguments) is not None:
+        # Noise can make LSTD's own backup look unstable; its equation has an answer all the same.
+        for each in (backup, replace(backup, spread=None)):
+            if (G := evaluate_gain(each, *arguments, check=method not in ON_PSI)) is not None:
+                return QuadraticQ(G, data.nstates)
+    raise LearningError(
+        "K does not stabilise the plant that the data show, so its cost is infinite. Check its "
+        "sign (a = −Ks), or lower gamma. fit needs no first gain."
+    )
+
+
+def pose(
+    data: Source,
+    weights: tuple[object, object, object],
+    gamma: float,
+    method: str | None,
+    operating_point: object,
+    integral_action: object,
+) -> tuple[Evidence, str, Estimate, Problem]:
+    """Check the arguments, read the data, and state the problem."""
+    gamma = checks.fraction(gamma, "gamma")
+    check_method(method, data)
+    memory = with_integrators(state_memory(data), integral_action)
+    observed = all(each is None for each in weights) and integral_action is None and has_costs(data)
+    W = np.empty(0) if observed else weights_for(memory, *weights)
+    evidence = gather(data)
+    method = method or default_method(data, evidence)
+    scale, cost = data_scale(evidence, data), observed_cost(data, evidence) if observed else None
+    point, rest, notes = operating(evidence, operating_point, scale, cost=cost)
+    estimated = estimate(method, data, evidence, rest)
+    if cost is not None:
+        W = cost.W
+        if method in ON_PSI and isinstance(data, Transitions) and not rest.any():
+            W = lstd_cost(data, evidence, rest, method == "lstd")
+    return evidence, method, estimated, Problem("state", memory, W, gamma, point, scale, notes)
+
+
+def state_memory(data: Source) -> Memory:
+    """Return the memory of a plant whose state is measured: none."""
+    return Memory.of(np.arange(data.nstates + data.nactions), data.state_names, data.action_names)

@@ -1,0 +1,140 @@
+"""Collect, fit, improve, repeat."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lstdq.backup.methods import samples_needed
+from lstdq.base import checks
+from lstdq.base.checks import Seed
+from lstdq.base.errors import LearningError, UncertainGainError
+from lstdq.base.quadratic import QuadraticQ
+from lstdq.base.weights import cost_matrix
+from lstdq.learners.fit import fit
+from lstdq.plants.collect import budget, implied_actions
+from lstdq.plants.rig import Rig
+from lstdq.result.result import Result
+
+_SAFE = 0.95  # the least confidence at which a gain is put on the plant, whatever was asked
+_CAUTIOUS_GROWTH = 100
+
+
+def learn(
+    plant: Any,
+    Q: ArrayLike | None = None,
+    R: ArrayLike | None = None,
+    N: ArrayLike | None = None,
+    *,
+    rng: Seed = None,
+    steps: int | None = None,
+    exploration: ArrayLike = 1.0,
+    K0: ArrayLike | None = None,
+    on_policy: bool = False,
+    tolerance: float = 1e-4,
+    gamma: float = 1.0,
+    method: str | None = None,
+    confidence: float = 0.95,
+    action_limits: Any = None,
+    state_limits: Any = None,
+    operating_point: Any = None,
+    dt: float | None = None,
+    nactions: int | None = None,
+) -> Result:
+    """Learn the optimal gain by experiment: explore round the current policy, fit, and repeat.
+
+    Each round doubles the data. Until a gain passes the confidence check it is not applied,
+    and the plant runs in short episodes.
+
+    Parameters
+    ----------
+    plant, rng, exploration, action_limits, state_limits, operating_point, dt, nactions
+        As for `collect`.
+    Q, R, N, gamma, method, confidence
+        As for `fit`. Without weights, the plant's rewards are the objective.
+    steps : int, optional
+        The budget, which is never exceeded. By default 5,000, or more for a large plant.
+    K0 : (m, n) array_like, optional
+        A gain known to stabilise the plant, used until a better one is learned.
+    on_policy : bool
+        Fit each round on its own fresh data only.
+    tolerance : float
+        Stop early when a round changes K by less than this share.
+
+    Returns
+    -------
+    Result
+        With the iterates of every round, and everything collected as `data`.
+
+    Raises
+    ------
+    LearningError
+        If the budget ends without a trusted gain. It carries the samples as `data`.
+
+    Examples
+    --------
+    >>> import systems
+    >>> result = learn(systems.double_integrator(process_noise=0.1), Q=1, R=1, rng=0)
+    >>> result.K.round(1), len(result.data)
+    (array([[0.4, 1.2]]), 5000)
+    """
+    gamma, wanted = checks.fraction(gamma, "gamma"), checks.fraction(confidence, "confidence", zero=True)
+    tolerance = checks.fraction(tolerance, "tolerance", zero=True)
+    rig = Rig(
+        plant,
+        rng=rng,
+        exploration=exploration,
+        action_limits=action_limits,
+        state_limits=state_limits,
+        operating_point=operating_point,
+        dt=dt,
+        nactions=nactions or implied_actions(K0, R, exploration),
+    )
+    n, m = rig.n, rig.m
+    # Everything that can be refused is refused before the plant moves.
+    if any(each is not None for each in (Q, R, N)):
+        cost_matrix(Q, R, N, n, m)
+    if not checks.deviations(exploration, m, "exploration").all():
+        raise LearningError("An action has no exploration, so nothing can be learned. Pass more than 0.")
+    size = max(50, 10 * (n + m), 2 * samples_needed(method, n, m))
+    steps = budget(max(5000, 10 * size) if steps is None else steps, rig)
+    K, point = checks.gain(0 if K0 is None else K0, m, n, "K0"), rig.point
+
+    safe, length, iterations = K0 is not None, max(10, n + 2), list[QuadraticQ]()
+    options: dict[str, Any] = {"gamma": gamma, "method": method, "operating_point": operating_point}
+    with rig.recording():
+        while True:
+            first, left = rig.steps, steps - rig.steps
+            size = left if left < 2 * size else size
+            if safe:
+                rig.run(size, K, point)
+            else:
+                rig.run(size, K, point, length, _CAUTIOUS_GROWTH)
+                length *= 2
+            size, last = rig.steps, rig.steps == steps
+            try:
+                data = rig.data(first if on_policy else 0)
+                result = fit(data, Q, R, N, K0=K if safe else None, confidence=wanted, **options)
+            except LearningError as refusal:
+                if last or (Q is None and data.costs is None):
+                    refusal.args = (f"Gave up after {rig.steps:,} steps. {refusal}",)
+                    if isinstance(refusal, UncertainGainError):
+                        refusal.result = replace(refusal.result, data=rig.data())
+                    raise
+                safe = safe and not iterations  # only the user's gain is beyond doubt
+                continue
+            iterations += result.iterations
+            settled = safe and first > 0 and _change(result, K) <= tolerance
+            if last or settled:
+                return replace(result, iterations=tuple(iterations), data=rig.data())
+            if result.confidence >= _SAFE:
+                safe, K, point = True, result.K, np.concatenate(result.operating_point)
+
+
+def _change(result: Result, K: ArrayLike) -> float:
+    """Return the relative distance between two gains, whatever the units."""
+    units = np.sqrt(np.abs(result.G.diagonal()) + 1e-300)
+    n = result.q.nstates
+    scale = units[n:, None] / units[:n]
+    return float(np.linalg.norm((result.K - K) * scale) / (np.linalg.norm(result.K * scale) + 1e-9))

@@ -1,0 +1,163 @@
+"""A learner for use inside a control loop."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lstdq.base import checks
+from lstdq.base.chance import CERTAIN, surprise
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError, refusing
+from lstdq.base.weights import cost_matrix
+from lstdq.data.moments import Moments
+from lstdq.data.transitions import Transitions
+from lstdq.learners.fit import fit
+from lstdq.model.linear import regress
+from lstdq.result.result import Result
+
+
+class OnlineLearner:
+    """Learn from one transition at a time, in constant memory.
+
+    Transitions are buffered, and every `every` steps join a `Moments` that is then fitted.
+    The gain changes only to one that passes the confidence check.
+
+    Parameters
+    ----------
+    nstates, nactions : int
+    Q, R, N : array_like
+        As for `fit`.
+    K0 : (m, n) array_like, optional
+        The gain until one is learned; by default none.
+    forgetting : float
+        The factor by which older samples fade at each step. Below 1, the past is also dropped
+        at once when new samples contradict it.
+    every : int
+        Steps between fits.
+    gamma, confidence, operating_point, dt
+        As for `fit` and `Transitions`.
+
+    Attributes
+    ----------
+    K : (m, n) ndarray
+    result : Result or None
+        The fit that K comes from.
+    refusal : LearningError or None
+        Why the latest fit was not taken, if it was not.
+    moments : Moments
+
+    Examples
+    --------
+    >>> import numpy as np, systems
+    >>> plant, rng = systems.double_integrator(), np.random.default_rng(0)
+    >>> learner = OnlineLearner(2, 1, Q=1, R=1, every=20)
+    >>> s, _ = plant.reset(seed=0)
+    >>> for _ in range(40):
+    ...     a = learner.policy(s) + rng.normal(size=1)
+    ...     s_next, *_ = plant.step(a)
+    ...     _ = learner.update(s, a, s_next)
+    ...     s = s_next
+    >>> learner.K.round(4)
+    array([[0.4221, 1.2439]])
+    """
+
+    def __init__(
+        self,
+        nstates: int,
+        nactions: int,
+        Q: ArrayLike,
+        R: ArrayLike,
+        N: ArrayLike | None = None,
+        *,
+        K0: ArrayLike | None = None,
+        forgetting: float = 1.0,
+        every: int = 100,
+        gamma: float = 1.0,
+        confidence: float = 0.95,
+        operating_point: Any = None,
+        dt: float | None = None,
+    ) -> None:
+        n, m = checks.count(nstates, "nstates"), checks.count(nactions, "nactions")
+        W = cost_matrix(Q, R, N, n, m)
+        point = np.zeros(n + m) if operating_point is None else checks.point(operating_point, n, m)
+        self._weights = W[:n, :n], W[n:, n:], None if N is None else W[:n, n:]
+        self._options: dict[str, Any] = {
+            "gamma": checks.fraction(gamma, "gamma"),
+            "confidence": checks.fraction(confidence, "confidence", zero=True),
+            "operating_point": None if operating_point is None else (point[:n], point[n:]),
+        }
+        self._dt = None if dt is None else checks.positive(dt, "dt")
+        self._buffer = np.empty((checks.count(every, "every"), 2 * n + m))
+        self._filled, self._n, self._k = 0, n, n + m
+        self._forgetting = checks.fraction(forgetting, "forgetting")
+        if (1 - self._forgetting) * 2 * (n + m + 2) > 1:
+            raise LearningError(
+                f"forgetting = {forgetting:g} remembers too few samples to fit. "
+                f"Pass {1 - 0.05 / (n + m + 2):.4f} or more."
+            )
+        self.K = checks.frozen(checks.gain(0 if K0 is None else K0, m, n, "K0"))
+        self._offset = point[n:] + self.K @ point[:n]
+        self.moments = Moments(quadratic=False)
+        self.result: Result | None = None
+        self.refusal: LearningError | None = None
+
+    def policy(self, s: ArrayLike) -> Array:
+        """Return the action a0 − K(s − s0), to which the caller adds exploration."""
+        action: Array = self._offset - checks.points(s, self._n, "s") @ self.K.T
+        return action
+
+    def update(self, s: ArrayLike, a: ArrayLike, s_next: ArrayLike) -> bool:
+        """Take one transition, and return whether a new gain was adopted.
+
+        A transition that is refused leaves the learner as it was.
+        """
+        row, n, k = self._buffer[self._filled], self._n, self._k
+        try:
+            if (np.size(s), np.size(a), np.size(s_next)) != (n, k - n, n):
+                raise ValueError
+            row[:n], row[n:k], row[k:] = s, a, s_next  # type: ignore[assignment, unused-ignore]
+        except (TypeError, ValueError):
+            raise LearningError(
+                f"The transition does not fit. Pass {n}, {k - n} and {n} numbers."
+            ) from None
+        if not sum(map(abs, row.tolist())) < 1e60:
+            raise LearningError("The transition has a NaN or an infinite value. Leave it out.")
+        self._filled += 1
+        return self._filled == len(self._buffer) and self.refit()
+
+    def refit(self) -> bool:
+        """Fit now on all transitions so far, and return whether a new gain was adopted."""
+        rows, n, k = self._buffer[: self._filled], self._n, self._k
+        self._filled = 0
+        if len(rows):
+            piece = Transitions(rows[:, :n], rows[:, n:k], rows[:, k:], dt=self._dt)
+            if self._forgetting < 1 and self._contradicts(piece):
+                self.moments = Moments(quadratic=False)
+            elif self._forgetting < 1:
+                self.moments = self.moments.faded(max(self._forgetting ** len(rows), 1e-12))
+            self.moments.update(piece)
+        try:
+            result = fit(self.moments, *self._weights, K0=self.K, **self._options)
+        except LearningError as refusal:
+            self.refusal = refusal.with_traceback(None)
+            return False
+        s0, a0 = result.operating_point
+        self.result, self.refusal, self.K, self._offset = result, None, result.K, a0 + result.K @ s0
+        return True
+
+    @refusing()
+    def _contradicts(self, piece: Transitions) -> bool:
+        """Tell whether the sums so far predict these samples far worse than their own."""
+        past = self.moments.scatters.get(0)
+        if past is None or past.count < 3 * len(past.mean) or not past.independent[: self._k].all():
+            return False
+        model = regress(past, self._n)
+        noise = (model.noise**2).sum(axis=1) + past.floor[self._k :] ** 2 / past.count
+        expected = 1 + (model.whitened(piece.signals) ** 2).sum(axis=0) / past.count
+        # The median, so that a single glitch does not erase the past.
+        ratio = float(np.median(model.residuals(piece.signals) ** 2 / expected, axis=1).dot(1 / noise))
+        ratio /= 0.455 * self._n
+        return ratio > 3 and surprise(ratio * len(piece) / 3, len(piece) / 3) > CERTAIN

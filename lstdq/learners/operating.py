@@ -1,0 +1,50 @@
+"""The choice of the operating point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lstdq.base import checks
+from lstdq.base.checks import Array
+from lstdq.model.costs import ObservedCost
+from lstdq.model.equilibrium import is_equilibrium, nearest_equilibrium
+from lstdq.model.evidence import Evidence
+
+
+class Operating(NamedTuple):
+    """Where the cost measures from, and an equilibrium to estimate the backup about."""
+
+    point: Array
+    rest: Array
+    notes: tuple[str, ...] = ()
+
+
+def operating(
+    evidence: Evidence,
+    given: object,
+    scale: Array,
+    *,
+    continuous: bool = False,
+    cost: ObservedCost | None = None,
+    fixed: int = 0,
+) -> Operating:
+    """Take the user's point; else zero, if the data allow it; else an equilibrium in the data.
+
+    The last `fixed` actions are not ours to set, and stay at their mean.
+    """
+    model, n, k = evidence.model, len(evidence.model.F), len(scale)
+    point = np.zeros(k) if given is None else checks.point(given, n, k - n)
+    shifted = given is None and cost is not None and not cost.least_at_zero
+    if not shifted and is_equilibrium(evidence, point, continuous):
+        return Operating(point, point)
+    if given is not None:
+        note = "the plant does not rest at the given operating point; integral action would hold it"
+        return Operating(point, nearest_equilibrium(model, point, scale, continuous), (note,))
+    if cost is not None:
+        point = nearest_equilibrium(model, cost.centre, scale, continuous, (cost.W, cost.gradient))
+        return Operating(point, point, ("the operating point is the cheapest equilibrium",))
+    first = np.searchsorted(model.columns, n)
+    mean = np.concatenate((model.centre[:n] if first == n else model.level, model.centre[first:]))
+    point = nearest_equilibrium(model, mean[:k], scale, continuous, movable=k - fixed)
+    note = "zero is no equilibrium, so the operating point is the one nearest the data's mean"
+    return Operating(point, point, (note,))

@@ -1,0 +1,93 @@
+"""Output feedback: the state is a window of past outputs and actions."""
+
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from lstdq.backup.memory import Memory
+from lstdq.backup.methods import estimate
+from lstdq.base import checks
+from lstdq.base.errors import LearningError, refusing
+from lstdq.data.response import Names
+from lstdq.data.transitions import Transitions, column_names
+from lstdq.learners.design import design
+from lstdq.learners.fit import state_memory
+from lstdq.learners.operating import operating
+from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
+from lstdq.model.lags import gather_window
+from lstdq.result.result import Result
+
+
+@refusing()
+def fit_output_feedback(
+    outputs: Any,
+    actions: Any = None,
+    Q: ArrayLike | None = None,
+    R: ArrayLike | None = None,
+    *,
+    lags: int | Literal["auto"] = "auto",
+    gamma: float = 1.0,
+    method: str | None = None,
+    confidence: float = 0.95,
+    operating_point: Any = None,
+    integral_action: ArrayLike | None = None,
+    dt: float | None = None,
+    output_names: Names = None,
+    action_names: Names = None,
+    max_iterations: int = 100,
+) -> Result:
+    """Learn the controller that minimises Σ γᵗ (yᵀQy + aᵀRa) from outputs y alone.
+
+    It acts on the last `lags` outputs and the actions between them, which under noise comes
+    near a Kalman filter with an LQR gain. Actuator delays need no special care.
+
+    Parameters
+    ----------
+    outputs : (T, p) array_like, a list of such runs, or Transitions
+        Transitions, as from `collect` or `read_log`, hold the actions too.
+    actions : (T, m) array_like, or a list of such runs
+        Row t is applied after output t is measured.
+    Q, R : (p, p), (m, m) array_like
+    lags : int or "auto"
+        The window's length in samples; "auto" picks up to 64 by BIC.
+    method : {"denoised", "pairwise"}, optional
+    gamma, confidence, operating_point, integral_action, max_iterations
+        As for `fit`, with outputs in place of states.
+    dt, output_names, action_names : optional
+        Passed on to the controller.
+
+    Returns
+    -------
+    Result
+        `controller()` keeps the window. `state_names` says what each column of K acts on.
+
+    Examples
+    --------
+    >>> import lstdq, systems
+    >>> data = lstdq.collect(systems.double_integrator(outputs=[1, 0]), 100, rng=0)
+    >>> fit_output_feedback(data.states, data.actions, Q=1, R=1).state_names
+    ('y[0]', 'y[0](t-1)', 'u[0](t-1)')
+    """
+    options, gamma = Options(confidence, None, max_iterations), checks.fraction(gamma, "gamma")
+    length = None if lags == "auto" else checks.count(lags, "lags")
+    if method not in (None, "denoised", "pairwise"):
+        raise LearningError(f"method is {method!r}. Output feedback takes 'denoised' or 'pairwise'.")
+    if isinstance(outputs, Transitions) == (actions is not None):
+        raise LearningError(
+            "Pass the arrays outputs and actions, or Transitions alone with Q= and R= by name."
+        )
+    data = outputs if actions is None else Transitions.from_trajectory(outputs, actions)
+    if actions is not None and data.state_names == checks.labels(None, data.nstates, "x"):
+        output_names = column_names(outputs, output_names) or checks.labels(None, data.nstates, "y")
+    data = data.labelled(dt=dt, state_names=output_names, action_names=action_names)
+    weights_for(with_integrators(state_memory(data), integral_action), Q, R, None)  # refuse early
+
+    evidence = gather_window(data, length)
+    columns, method = evidence.model.columns, method or "denoised"
+    memory = Memory.of(columns, data.state_names, data.action_names)
+    memory, scale = with_integrators(memory, integral_action), data_scale(evidence, data)
+    point, rest, notes = operating(evidence, operating_point, scale)
+    used = columns[-1] // len(scale) + 1
+    notes = (f"the window has {used} lags{', chosen by BIC' * (length is None)}", *notes)
+    problem = Problem("output", memory, weights_for(memory, Q, R, None), gamma, point, scale, notes)
+    return design(data, evidence, method, estimate(method, data, evidence, rest), problem, options)

@@ -1,0 +1,78 @@
+"""A control problem, as the learners hand it to `design`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lstdq.backup.memory import Memory
+from lstdq.base import checks
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError
+from lstdq.base.weights import cost_matrix
+from lstdq.model.evidence import Evidence, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise Σ γᵗ zᵀWz over z = [s; ξ; reference; a]."""
+
+    task: str
+    memory: Memory
+    W: Array
+    gamma: float
+    point: Array  # [s0; a0], from which the cost measures
+    scale: Array  # the size of each of [s; a] in the data
+    notes: tuple[str, ...] = ()
+    generator: Array | None = None  # reference' = generator @ reference
+    opponents: int = 0
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to solve a problem, and how sure to be."""
+
+    confidence: float = 0.95
+    K0: Any = None
+    max_iterations: int = 100
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            confidence=checks.fraction(self.confidence, "confidence", zero=True),
+            max_iterations=checks.count(self.max_iterations, "max_iterations"),
+        )
+
+
+def with_integrators(memory: Memory, C: object, continuous: bool = False) -> Memory:
+    """Add the states η' = η + Cs of `control.dlqr`, or dη/dt = Cs of `control.lqr`."""
+    if C is None:
+        return memory
+    C = checks.matrix(C, None, memory.n, "integral_action")
+    p, width = len(C), memory.rows.shape[1]
+    if p > width - memory.size:
+        raise LearningError(
+            f"integral_action has {p} rows, more than there are actions, so the plant cannot be "
+            "stabilised. Integrate fewer outputs."
+        )
+    names = tuple(f"integral[{i}]" for i in range(p))
+    return memory.extended(C @ np.eye(memory.n, width), np.eye(p) * (not continuous), names)
+
+
+def weights_for(memory: Memory, Q: object, R: object, N: object) -> Array:
+    """Return W for [x; a], from weights on the measured signals, any integrators, and a."""
+    m = memory.rows.shape[1] - memory.size
+    weighed = memory.signals < 0
+    weighed[: memory.n] = weighed[-m:] = True
+    W = cost_matrix(Q, R, N, int(np.count_nonzero(weighed)) - m, m)
+    if len(W) == len(weighed):
+        return W
+    select = np.eye(len(weighed))[weighed]
+    return select.T @ W @ select
+
+
+def data_scale(evidence: Evidence, data: Source) -> Array:
+    """Return the standard deviation of each of [s; a]."""
+    model, n, k = evidence.model, data.nstates, data.nstates + data.nactions
+    spread = model.scatter.spread / model.scatter.count**0.5
+    first = np.searchsorted(model.columns, n)
+    return np.concatenate((spread[-n:], spread[first : first + k - n])) if first < n else spread[:k]

@@ -1,0 +1,65 @@
+"""Tests of the residuals against the rows before and after them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lstdq.base.chance import SUSPECT, surprise
+from lstdq.base.checks import Array
+from lstdq.data.scatter import Scatter
+from lstdq.model.linear import Linear, regress
+
+
+class Past(NamedTuple):
+    """What earlier rows explain of the residuals, per sample."""
+
+    explained: Array  # (·, n): its covariance is explainedᵀ explained
+    by_actions: Array  # the part that earlier actions explain by themselves
+
+
+class Later(NamedTuple):
+    """What the next action explains of the residuals, per sample."""
+
+    score: float  # standard deviations beyond chance
+    explained: Array  # (m, n): by the part of it that is not feedback from the next state
+    effect: Array  # (n, m): its covariance with the residuals
+
+
+def past(window: Scatter, model: Linear, first: int, k: int) -> Past | None:
+    """Test the window's regressors from column `first` on, given those before it.
+
+    None means that they explain no more than chance.
+    """
+    n = len(model.F)
+    rows = window.root[first:-n, -n:][window.independent[first:-n]]
+    white = rows @ model.unmix.T
+    score = surprise(float(np.vdot(white, white)), white.size)
+    if score < SUSPECT:
+        return None
+    earlier = np.arange(first, len(window.mean) - n)
+    basis = np.linalg.qr(window.root[first:, earlier[earlier % k >= n]])[0]
+    scale = window.count**-0.5
+    return Past(rows * scale, basis.T @ window.root[first:, -n:] * scale)
+
+
+def later(window: Scatter, model: Linear, k: int) -> Later:
+    """Test each residual against the next action, which cannot have caused it."""
+    n, root = len(model.F), window.root
+    residual = root[:, :n] - root[:, model.columns + k] @ model.F.T
+    white = residual[n:k] @ model.unmix.T
+    return Later(
+        surprise(float(np.vdot(white, white)), white.size),
+        residual[n:k] / window.count**0.5,
+        residual.T @ root[:, n:k] / window.count,
+    )
+
+
+def window_model(window: Scatter, n: int, k: int, lags: int) -> Linear:
+    """Regress s' on the last `lags` + 1 rows, leaving out what is redundant.
+
+    Actions are kept first, then the newest measurements. On clean data what remains is a
+    minimal state beside past actions, so the window adds no pole but 0.
+    """
+    columns = np.arange(k * (lags + 1))
+    columns = columns[np.argsort(columns % k < n, kind="stable")]
+    return regress(window, n, np.sort(columns[window.take(columns).independent]))

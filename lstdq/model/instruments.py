@@ -1,0 +1,122 @@
+"""F by instrumental variables, where noise on z would bias the plain regression."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lstdq.base.chance import CERTAIN, SUSPECT, surprise
+from lstdq.base.checks import Array
+from lstdq.base.linalg import clip_spectrum
+from lstdq.data.scatter import Scatter
+from lstdq.model.linear import Linear, Spread
+
+
+class TwoStage(NamedTuple):
+    """Two-stage least squares on a window [z_t, past, s']."""
+
+    F: Array
+    columns: Array  # of the window
+    influence: Array  # ΔF = Σ_t w_t (influenceᵀ window_t[columns])ᵀ
+    explained: Array  # rows of s' − Fz along each instrument
+    before: Array  # the same for the plain regression
+
+    def whole(self, unmix: Array) -> bool:
+        """Tell whether the instruments suffice, and explain no more of the residuals than chance."""
+        spare = len(self.explained) - self.F.shape[1]
+        # Correlated residuals can double the variance of the statistic.
+        chi2 = float(((self.explained @ unmix.T) ** 2).sum() / 2)
+        return spare > 0 and surprise(chi2, spare * len(unmix)) < CERTAIN
+
+
+class SensorNoise(NamedTuple):
+    """A fit that sensor noise explains. Covariances are given by their roots."""
+
+    model: Linear
+    sensor: Array
+    process: Array
+    whole: bool  # whether it leaves nothing unexplained
+
+
+def two_stage(
+    window: Scatter, plain: Linear, lags: int, *, measured_feedback: bool = True
+) -> TwoStage:
+    """Instrument z with its last `lags` values, and with the action's own part.
+
+    Under feedback the action carries the measurement's noise, so only what the measured state
+    does not explain of it is an instrument.
+    """
+    n, k = plain.F.shape
+    past = np.arange(k, k * (lags + 1))
+    past = past[window.take(past).independent]
+    s, a = np.arange(n), np.arange(n, k)
+    columns = np.concatenate((past, s, a) if measured_feedback else (past, a))
+    columns = columns[window.take(columns).independent]
+    basis, root = np.linalg.qr(window.root[:, columns])
+    valid = columns >= n
+    z, y = basis.T[valid] @ window.root[:, :k], basis.T[valid] @ window.root[:, -n:]
+    weights = plain.whiten.T @ np.linalg.pinv(z @ plain.whiten.T)
+    F = (weights @ y).T
+    influence = np.linalg.inv(root)[:, valid] @ weights.T
+    return TwoStage(F, columns, influence, y - z @ F.T, y - z @ plain.F.T)
+
+
+def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
+    """Fit y' = F[y; a] + w + v' − Av, or return None if the residuals are not of that form."""
+    n, k = plain.F.shape
+    lags = (len(window.mean) - n) // k - 2  # the oldest one only serves the covariance
+    fit = two_stage(window, plain, lags)
+    # A simulation may have fed back the true state, and added the noise to the log afterwards.
+    other = two_stage(window, plain, lags, measured_feedback=False)
+    misfit = _crosstalk(window, fit.F)
+    if surprise(misfit / 2, n * n - n) > SUSPECT and _crosstalk(window, other.F) < misfit / 4:
+        fit = other
+    if len(fit.explained) <= k:
+        return None
+
+    noise, lagged = _covariances(window, fit.F)
+    unmix = np.linalg.inv(noise)
+    A, lagged = unmix @ fit.F[:, :n] @ noise, unmix @ lagged @ unmix.T
+    # E[r_t r_{t−1}ᵀ] = −A Σ_v, solved for a symmetric Σ_v by least squares.
+    values, V = np.linalg.eigh(A.T @ A)
+    error = (n / window.count) ** 0.5
+    B = V.T @ (A.T @ lagged) @ V
+    sensor = clip_spectrum(V @ (-(B + B.T) / (values + values[:, None] + error)) @ V.T, 1e-8, 1)
+    left = lagged + A @ sensor @ sensor.T
+    if np.vdot(left, left) > 0.25 * np.vdot(lagged, lagged) + 2 * n * error**2:
+        return None
+
+    whole = fit.whole(unmix)
+    after, before = (((rows @ unmix.T) ** 2).sum() for rows in (fit.explained, fit.before))
+    if not whole and after > 0.2 * before:
+        return None
+
+    carried = A @ sensor
+    process = clip_spectrum(np.eye(n) - sensor @ sensor.T - carried @ carried.T, error / 4)
+    now, earlier = (window.root[:, fit.columns + shift] @ fit.influence for shift in (0, k))
+    right = np.linalg.qr(np.hstack((now, earlier)), mode="r")
+    spread = Spread(
+        noise @ np.array([np.hstack((process, -carried)), np.hstack((0 * process, sensor))]),
+        np.array([right[:, :k], right[:, k:]]),
+    )
+    model = replace(plain, F=fit.F, noise=noise, spread=spread)
+    return SensorNoise(model, noise @ sensor, noise @ process, whole)
+
+
+def _covariances(window: Scatter, F: Array) -> tuple[Array, Array]:
+    """Return the root of E[r_t r_tᵀ], and E[r_t r_{t−1}ᵀ]."""
+    (n, k), root = F.shape, window.root / window.count**0.5
+    now, earlier = root[:, -n:] - root[:, :k] @ F.T, root[:, :n] - root[:, k : 2 * k] @ F.T
+    return np.linalg.qr(now, mode="r").T, now.T @ earlier
+
+
+def _crosstalk(window: Scatter, F: Array) -> float:
+    """Return the χ² of the lagged covariance, against sensors whose noises are independent."""
+    noise, lagged = _covariances(window, F)
+    unmix = np.linalg.inv(noise)
+    A, lagged = unmix @ F[:, : len(F)], unmix @ lagged @ unmix.T
+    size = np.linalg.norm(A, axis=0) * np.linalg.norm(unmix, axis=0) + 1e-300
+    A = A / size
+    cross = (A * (lagged @ unmix)).sum(axis=0)
+    variances = np.linalg.lstsq((A.T @ A) * (unmix.T @ unmix), cross, rcond=None)[0]
+    return float((np.vdot(lagged, lagged) - cross @ variances) * window.count)

@@ -1,0 +1,113 @@
+"""The evidence for a plant whose state is a window of its past outputs and actions."""
+
+import numpy as np
+
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError
+from lstdq.data.scatter import Scatter, window, window_rows, window_scatter
+from lstdq.data.transitions import Transitions
+from lstdq.model import history
+from lstdq.model.evidence import Evidence, sampled
+from lstdq.model.excitation import excitation, require_samples, require_varying, unexplored
+from lstdq.model.linear import Linear
+from lstdq.model.variance import sift
+
+WIDEST = 1000  # numbers in a window
+_SEARCHED = (8, 32, 64)  # samples; a longer search runs only if the shorter one nears its end
+_SEARCH_WIDTH = 400
+
+
+def gather_window(data: Transitions, length: int | None) -> Evidence:
+    """Regress the next output on the last `length` samples, by default as many as BIC picks."""
+    n, k = data.nstates, data.nstates + data.nactions
+    if length is not None and length * k > WIDEST:
+        raise LearningError(
+            f"A window of {length} lags holds {length * k} numbers; the limit is {WIDEST}. "
+            "Use fewer lags, or sample more slowly."
+        )
+    require_samples(len(data), 2 * k + 4, n)
+    require_varying(window_scatter(data, 0, window_rows(data, 0)), data.state_names, data.action_names)
+    best, searched = _choose(data, None)
+    model = _model(data, (length or best) - 1, None)
+    kept, lags = None, int(model.columns[-1]) // k
+    if not model.exact:
+        rows = np.asarray(window_rows(data, lags))
+        signals = window(data, lags, rows)[_with_targets(model, lags, k)]
+        sifted = sift(model, signals, np.arange(len(rows)), weigh=False)
+        if sifted.kept is not None:
+            kept = np.ones(len(data), bool)
+            kept[rows[~sifted.kept]] = False
+            best, searched = _choose(data, kept)
+            model = _model(data, (length or best) - 1, kept)
+            lags = int(model.columns[-1]) // k
+
+    past = richer = later = None
+    skipped = []
+    if not model.exact:
+        longer = _scatter(data, lags + 1, kept)
+        if longer.count > 2 * len(longer.mean):
+            later = history.later(longer, model, k)
+        else:
+            skipped.append("the timing of the actions: too few rows")
+        if length is not None and length < best:
+            longer = _scatter(data, best - 1, kept)
+            past = history.past(longer, model, length * k, k)
+            richer = history.window_model(longer, n, k, best - 1)
+        if max(best, length or 0) >= searched:
+            skipped.append(f"windows of more than {searched} lags")
+    rows = np.asarray(window_rows(data, lags, kept))
+    return Evidence(
+        model=model,
+        plain=model,
+        excitation=excitation(model, n, data.action_names),
+        sample=window(data, lags, sampled(rows[None])[0])[_with_targets(model, lags, k)],
+        outliers=0 if kept is None else int((~kept).sum()),
+        past=past,
+        richer=richer,
+        later=later,
+        skipped=tuple(skipped),
+    )
+
+
+def _with_targets(model: Linear, lags: int, k: int) -> Array:
+    return np.concatenate((model.columns, (lags + 1) * k + np.arange(len(model.F))))
+
+
+def _scatter(data: Transitions, lags: int, kept: Array | None) -> Scatter:
+    return window_scatter(data, lags, window_rows(data, lags, kept))
+
+
+def _model(data: Transitions, lags: int, kept: Array | None) -> Linear:
+    n, k = data.nstates, data.nstates + data.nactions
+    sums = _scatter(data, lags, kept)
+    remedy = f" Each run's first {lags} only fill the window."
+    require_samples(sums.count, (lags + 1) * k + 2, n, remedy if lags else "")
+    # An action that its own window predicts has no effect that can be told from the window's.
+    fresh = sums.take(np.r_[:n, k : (lags + 1) * k, n:k]).independent[n - k :]
+    if not fresh.all():
+        raise unexplored(data.action_names[int(fresh.argmin())])
+    return history.window_model(sums, n, k, lags)
+
+
+def _choose(data: Transitions, kept: Array | None) -> tuple[int, int]:
+    """Return the best length of window, and the longest that was tried."""
+    n, k = data.nstates, data.nstates + data.nactions
+    best = tried = 0
+    for limit in _SEARCHED:
+        longest = max(min(limit, _SEARCH_WIDTH // k), 2)
+        while longest > 1 and len(window_rows(data, longest - 1, kept)) < 2 * (longest * k + n):
+            longest -= 1
+        if longest <= tried:
+            break
+        sums, tried = _scatter(data, longest - 1, kept), longest
+        scores = []
+        for length in range(1, longest + 1):
+            rest = np.vstack((sums.root[length * k :, -n:], np.diag(sums.floor[-n:])))
+            size = np.abs(np.linalg.qr(rest, mode="r").diagonal())
+            if (size < 3 * sums.floor[-n:]).all():
+                return length, longest + 1
+            scores.append(2 * sums.count * np.log(size).sum() + np.log(sums.count) * n * k * length)
+        best = int(np.argmin(scores)) + 1
+        if best <= longest // 2:
+            break
+    return best, tried

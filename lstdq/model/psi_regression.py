@@ -1,0 +1,115 @@
+"""Regressions on Ψ: of s'ᵀPs', which is LSTD, and of wᵀPw, which is the noise's growth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError
+from lstdq.base.linalg import clip_spectrum
+from lstdq.base.quadratic import form, squares, unvecs, vecs
+from lstdq.data.moments import QuadraticSums
+from lstdq.data.psi_sums import full_rank, homogeneous, psi_size, psi_sums, ridged
+from lstdq.model.linear import Linear
+
+_KEPT = 20_000  # samples that are held on to for the standard errors, beyond 10 per feature
+
+
+@dataclass(frozen=True, eq=False)
+class PsiRegression:
+    """E[yᵀPy | z] ≈ zᵀ (Σᵢ vecs(P)ᵢ table[i]) z, for every P at once."""
+
+    table: Array
+    whiten: Array  # the features are Ψ(x), where x begins with whiten @ z
+    gram: Array
+    theta: Array
+    sample: tuple[Array, Array, Array, float] | None  # x, further features, y; rows per sample
+
+    def errors(self, P: Array) -> Array | None:
+        """Return a stack whose squares sum to the sandwich covariance of the fit at this P."""
+        if self.sample is None:
+            return None
+        x, features, y, rows = self.sample
+        theta, p = self.theta @ vecs(P), psi_size(len(x))
+        residual = np.abs(form(P, y.T) - form(unvecs(theta[:p]), x.T) - theta[p:] @ features)
+        meat = psi_sums(x * np.sqrt(residual), features=features * residual)[0] * rows
+        return _table(np.linalg.solve(self.gram, clip_spectrum(meat, 0)), self.whiten, len(x))
+
+
+def lstd_regression(signals: Array, origin: Array, model: Linear, constant: bool) -> PsiRegression:
+    """Regress Ψ(s') on Ψ(z), and on 1 if `constant`, with z and s' measured from `origin`."""
+    n, k = model.F.shape
+    whiten = whiten_about(model, origin)
+    z, y = signals[:k], signals[k:]
+    if origin.any():
+        z, y = z - origin[:, None], y - origin[:n, None]
+    x, ones = whiten @ z, np.broadcast_to(1.0, (int(constant), signals.shape[1]))
+    return _solved(*psi_sums(x, y, features=ones), whiten, _sample(x, ones, y))
+
+
+def lstd_from_sums(
+    sums: QuadraticSums, origin: Array, model: Linear, constant: bool
+) -> PsiRegression:
+    """The same regression from `Moments`."""
+    n, k = model.F.shape
+    whiten = whiten_about(model, origin)
+    x = whiten @ np.column_stack((sums.colour, sums.mean[:k] - origin))
+    X = vecs(squares(x))
+    if constant:
+        X = np.vstack((X, np.eye(len(sums.gram))[-1]))
+    Y = vecs(squares(np.column_stack((np.eye(n), sums.mean[k:] - origin[:n]))))
+    return _solved(X @ sums.gram @ X.T, X @ sums.cross @ Y.T, whiten, None)
+
+
+def growth_regression(
+    signals: Array, model: Linear, variance: Array
+) -> tuple[PsiRegression, float]:
+    """Return H, the regression of wᵀPw on Ψ(z), and its James–Stein factor α.
+
+    The features also hold z and 1, so that H does not depend on the operating point.
+    """
+    scale = variance**-0.5
+    x, w = homogeneous(model.whitened(signals)) * scale, model.residuals(signals) * scale
+    gram, cross = psi_sums(x, w)
+    gram = ridged(gram)
+    theta = np.linalg.solve(gram, cross)
+    # α compares what Ψ explains of the residuals' whole size with what chance would.
+    size, u = vecs(model.unmix.T @ model.unmix), ((model.unmix @ w) ** 2).sum(axis=0)
+    fitted, p = (cross @ size) @ (theta @ size), len(gram)
+    explained = fitted - (cross[-1] @ size) ** 2 / gram[-1, -1]
+    chance = (p - 3) * (u @ u - fitted) / (len(u) - p)
+    table = _table(theta, model.whiten, len(x))
+    alpha = float(np.clip(1 - chance / explained, 0, 1)) if explained > 0 else 0.0
+    return PsiRegression(table, model.whiten, gram, theta, _sample(x, x[:0], w)), alpha
+
+
+def whiten_about(model: Linear, origin: Array) -> Array:
+    """Return the matrix that gives z − origin a unit second moment."""
+    d = model.whiten @ (model.centre - origin)
+    length = 1 + d @ d
+    whiten: Array = model.whiten - np.outer(d / (length + length**0.5), d @ model.whiten)
+    return whiten
+
+
+def _solved(
+    gram: Array, cross: Array, whiten: Array, sample: tuple[Array, Array, Array, float] | None
+) -> PsiRegression:
+    if not full_rank(gram):
+        raise LearningError(
+            "The features Ψ are linearly dependent, as when an action takes only two values or "
+            "the plant ran away. Explore with Gaussian noise, or use method='denoised'."
+        )
+    theta = np.linalg.solve(gram, cross)
+    return PsiRegression(_table(theta, whiten, len(whiten)), whiten, gram, theta, sample)
+
+
+def _table(theta: Array, whiten: Array, size: int) -> Array:
+    k = len(whiten)
+    table: Array = whiten.T @ unvecs(theta[: psi_size(size)].T)[:, :k, :k] @ whiten
+    return table
+
+
+def _sample(x: Array, features: Array, y: Array) -> tuple[Array, Array, Array, float]:
+    step = 1 + x.shape[1] // (_KEPT + 10 * psi_size(len(x)))
+    few = x[:, ::step].copy()
+    return few, features[:, ::step].copy(), y[:, ::step].copy(), x.shape[1] / few.shape[1]

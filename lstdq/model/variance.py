@@ -1,0 +1,162 @@
+"""Residuals of unequal size: wild outliers, and noise that grows with the state or action."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lstdq.base.chance import CERTAIN, SUSPECT, surprise
+from lstdq.base.checks import Array
+from lstdq.base.linalg import clip_spectrum
+from lstdq.base.quadratic import unvecs
+from lstdq.data.psi_sums import homogeneous, psi_size, psi_sums, ridged
+from lstdq.data.scatter import scatter, spans
+from lstdq.model.linear import Linear, regress
+
+LARGEST = 40  # states and actions; the variance is a regression on Ψ
+_WILD = 6.0  # standard deviations
+_MOST_DROPPED = 0.15  # more than this are not outliers, but how the plant behaves
+
+
+class Screen(NamedTuple):
+    """What one cheap pass over the residuals suspects."""
+
+    wild: bool
+    grows: bool
+
+
+class Sifted(NamedTuple):
+    """The regression without its outliers, weighted by 1/variance if that grows."""
+
+    model: Linear
+    kept: Array | None = None
+    variance: Array | None = None
+    grows: bool = False
+
+
+def screen(model: Linear, signals: Array) -> Screen:
+    """Look for wild rows, and test whether the residuals' size depends on zzᵀ."""
+    k, live, T = len(model.columns), len(model.unmix), signals.shape[1]
+    transform = np.zeros((k + live, len(signals)))
+    transform[:k, :k], transform[k:, :k] = model.whiten, -model.unmix @ model.F
+    transform[k:, k:] = model.unmix
+    halves = np.zeros((2, k + live))
+    halves[0, :k] = halves[1, k:] = 1
+    peak, sums = np.zeros(2), np.zeros((3, 3))
+    score, plain = np.zeros((k, k)), np.zeros((k, k))
+    for span in spans(T, 2 * len(signals)):
+        x = transform @ (signals[:, span] - model.scatter.mean[:, None])
+        sizes = halves @ (x * x)
+        peak = np.maximum(peak, sizes.max(axis=1))
+        # Both sides are bounded, so that heavy tails do not upset the test's level.
+        damping = 1 / (k + sizes[0])
+        sizes[0] *= damping
+        u = sizes[1] = sizes[1] / (3 * live + sizes[1])
+        z = x[:k] * damping
+        plain += z @ x[:k].T
+        z *= u
+        score += z @ x[:k].T
+        sums[:2, :2] += sizes @ sizes.T
+        sums[2, :2] += sizes.sum(axis=1)
+    (rr, ru, _), (_, uu, _), (r, u_sum, _) = sums.tolist()
+    score -= u_sum / T * plain
+    variance = max(uu / T - (u_sum / T) ** 2, 1e-30)
+    overall = (ru - r * u_sum / T) / (variance * max(rr - r * r / T, 1e-30)) ** 0.5
+    chance = variance * max(rr - np.vdot(plain, plain) / T, 1e-30)
+    dof = psi_size(k) * 0.8  # the entries of zzᵀ do not vary quite equally
+    directed = surprise(float(np.vdot(score, score)) / chance * dof, dof)
+    leverage, residual = peak.tolist()
+    # A row inflates the covariance that it is measured with.
+    wild = residual > _limit(live) * max(1 - residual / model.dof, 0) and model.dof > 5 * live + 15
+    return Screen(wild or leverage > max(_limit(k), T / 100), max(overall, directed) > SUSPECT)
+
+
+def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) -> Sifted:
+    """Refit without outliers, and with weights if the noise grows.
+
+    All columns but `starts` begin with the measurement that ends the column before.
+    """
+    found = screen(model, signals)
+    if not (found.wild or found.grows):
+        return Sifted(model)
+    n, (width, T) = len(model.F), signals.shape
+    k = width - n
+    weigh = weigh and k <= LARGEST and T >= 5 * psi_size(k + 1)
+    kept = _core(signals) if found.wild else np.ones(T, bool)
+    variance, grows, chained = None, False, np.ones(T, bool)
+    chained[starts] = False
+    for round_ in range(8):
+        core = signals if kept.all() else signals.compress(kept, axis=1)
+        sums = scatter(core, None if variance is None else 1 / variance[kept])
+        if not sums.independent[:k].all() or sums.count < 2 * width:
+            if round_:
+                return Sifted(model, grows=grows)
+            kept = np.ones(T, bool)  # the large rows are the excitation
+            continue
+        fit = regress(sums, n)
+        fitted = Sifted(fit, None if kept.all() else kept, variance, grows)
+        z = fit.whitened(signals)
+        u = (np.linalg.solve(fit.noise, fit.residuals(signals)) ** 2).sum(axis=0)
+        grows = grows or (not fit.exact and screen(fit, core).grows)
+        if grows and weigh and not fit.exact:
+            variance = _variance(z, u / len(fit.unmix), kept, variance)
+        expected = (z * z).sum(axis=0) / sums.count + (1 if variance is None else variance)
+        # Weights share one scale among all directions of the noise, so they fit less closely.
+        limit = _limit(max(len(fit.unmix), 1)) * (1 if variance is None else 3)
+        wild = u > (1e4 * n if fit.exact else limit) * expected
+        wild[1:] |= wild[:-1] & chained[1:]  # a bad measurement spoils two transitions
+        if (wild != kept).all() and (variance is None or round_ >= 3):
+            break
+        kept = ~wild
+    if fitted.kept is not None and fitted.kept.mean() < 1 - _MOST_DROPPED:
+        return Sifted(model, grows=grows)
+    return fitted._replace(grows=grows)
+
+
+def action_bend(signals: Array, n: int) -> Array | None:
+    """Return what flattened copies of the actions add to the regression, if beyond chance.
+
+    A saturation that the log does not show would otherwise pass for noise that grows.
+    """
+    k, T = len(signals) - n, signals.shape[1]
+    a = signals[n:k]
+    a = (a - a.mean(axis=1, keepdims=True)) / a.std(axis=1, keepdims=True)
+    bent = np.concatenate((np.tanh(2 * a), np.abs(a)))
+    fit = regress(scatter(signals), n)
+    if T < 5 * (len(signals) + len(bent)):
+        return None
+    bent = regress(scatter(np.vstack((signals[:k], bent))), len(bent)).residuals(
+        np.vstack((signals[:k], bent))
+    )
+    w = fit.residuals(signals)
+    # Each sum is judged by its own terms, as the residuals' size is not constant here.
+    white = fit.unmix @ w
+    scores = (bent @ white.T) ** 2 / (bent**2 @ (white**2).T + 1e-300)
+    if not scores.size or scores.max() < CERTAIN**2:
+        return None
+    explained: Array = np.linalg.qr(bent.T)[0].T @ w.T / T**0.5
+    return explained
+
+
+def _limit(size: int) -> float:
+    return float((size**0.5 + _WILD) ** 2)
+
+
+def _core(signals: Array) -> Array:
+    """Leave out far-off rows at first: a regression bends to them, and so hides them."""
+    sample = signals[:, :: 1 + signals.shape[1] // 4096]
+    low, high = np.quantile(sample, [0.1, 0.9], axis=1, keepdims=True)
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    inside: Array = ((signals >= low - reach) & (signals <= high + reach)).all(axis=0)
+    return inside
+
+
+def _variance(z: Array, u: Array, kept: Array, previous: Array | None) -> Array:
+    """Fit u by a non-negative quadratic in z, weighted by the previous fit."""
+    x = homogeneous(z)
+    if previous is None:
+        previous = (x * x).mean(axis=0)
+    scale = kept / previous
+    gram, cross = psi_sums(x * np.sqrt(scale), targets=(u * scale)[None])
+    theta = np.linalg.solve(ridged(gram), cross)
+    variance: Array = ((clip_spectrum(unvecs(theta[:, 0]), 0).T @ x) ** 2).sum(axis=0)
+    return np.maximum(variance, 0.1 * np.median(variance) + 1e-30)

@@ -1,0 +1,197 @@
+"""A plant under experiment: it is explored, kept within bounds, and recorded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from lstdq.base import checks
+from lstdq.base.checks import Array, Seed
+from lstdq.base.errors import LearningError
+from lstdq.data.transitions import Transitions
+from lstdq.plants.adapters import as_plant
+from lstdq.plants.limits import limits
+
+RUNAWAY = 1e4  # times as far as the state moved in its first steps
+_LONGEST_ROLLOUT = 1 << 17  # numbers
+
+
+class Rig:
+    """Runs a plant for as many steps as asked, going on where it stopped."""
+
+    def __init__(
+        self,
+        plant: Any,
+        *,
+        rng: Seed,
+        exploration: object,
+        action_limits: object,
+        state_limits: object,
+        operating_point: object,
+        dt: float | None,
+        nactions: int | None,
+    ) -> None:
+        self.plant, self._rng = as_plant(plant, dt, operating_point), checks.generator(rng)
+        space = getattr(self.plant, "action_space", None) if not hasattr(self.plant, "nactions") else None
+        self.m = _count_actions(self.plant, space, nactions)
+        self._shape = getattr(space, "shape", (self.m,))
+        self._dtype = getattr(space, "dtype", float)
+        self._exploration = checks.deviations(exploration, self.m, "exploration")
+        self._actions = limits(action_limits, self.m, "action_limits", space)
+        self._start = _observation(self.plant.reset(seed=int(self._rng.integers(2**31)))[0])
+        self.n = len(self._start)
+        self._states = limits(state_limits, self.n, "state_limits")
+        self.point = np.zeros(self.n + self.m)
+        if operating_point is not None:
+            self.point = checks.point(operating_point, self.n, self.m)
+        self._state: Array | None = self._start
+        if self._states is not None and not self._states.hold(self._start):
+            self._state = None
+        # Limits must stop the plant at the step that breaks them, which a rollout cannot do.
+        self._fast = self._actions is None and self._states is None and _has_rollout(self.plant)
+        self._age, self._reach, self._chunk = 0, 0.0, 64
+        self._gauged = min(self.n + 1, 6)  # steps still to be taken as the measure of `_reach`
+        self._dt = dt or _period(self.plant)
+        self.steps = 0
+        self._rows = np.empty((2 * self.n + self.m + 3, 0))  # s, a, s', reward and the two ends
+
+    def run(
+        self, steps: int, K: Array, point: Array, length: float = np.inf, growth: float = RUNAWAY
+    ) -> None:
+        """Apply a = a0 − K(s − s0) + noise. Episodes end at `length` steps, or on `growth`."""
+        offsets = self._rng.standard_normal((steps, self.m))
+        offsets *= self._exploration
+        offsets += point[self.n :] + K @ point[: self.n]
+        first, rows = self.steps, self._rows[:, : self.steps]
+        self._rows = np.zeros((len(rows), first + steps))
+        self._rows[:, :first] = rows
+        while self.steps < first + steps:
+            if self._state is None or self._age >= length:
+                self._reset()
+            pending = offsets[self.steps - first :]
+            if self._fast:
+                self._roll(K, pending[: int(min(self._chunk, length - self._age))], growth)
+            else:
+                self._step(K, pending[0], growth)
+
+    def data(self, first: int = 0) -> Transitions:
+        """Return what was recorded from step `first` on."""
+        n, k, rows = self.n, self.n + self.m, self._rows[:, first : self.steps]
+        return Transitions(
+            rows[:n].T,
+            rows[n:k].T,
+            rows[k:-3].T,
+            rewards=rows[-3] if np.isfinite(rows[-3]).all() else None,
+            terminated=rows[-2],
+            truncated=rows[-1],
+            dt=self._dt,
+            state_names=getattr(self.plant, "state_names", None),
+            action_names=getattr(self.plant, "action_names", None),
+        )
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Attach the data to whatever stops the experiment, Ctrl-C included, as `.data`."""
+        try:
+            yield
+        except BaseException as error:
+            vars(error)["data"] = self.data()
+            raise
+
+    def _reset(self) -> None:
+        if self.steps and not self._rows[-2, self.steps - 1]:
+            self._rows[-1, self.steps - 1] = True
+        for _ in range(100):
+            self._state = self._start = _observation(self.plant.reset()[0])
+            self._age = 0
+            if self._states is None or self._states.hold(self._start):
+                return
+        raise LearningError("The plant resets to states outside state_limits. Widen the limits.")
+
+    def _step(self, K: Array, offset: Array, growth: float) -> None:
+        s, n, k = self._state, self.n, self.n + self.m
+        a = offset - K @ s
+        if self._actions is not None:
+            a = np.minimum(np.maximum(a, self._actions.low), self._actions.high)
+        a = a.astype(self._dtype, copy=False)
+        row = self._rows[:, self.steps]
+        row[:n], row[n:k] = s, a
+        outcome = self.plant.step(a.reshape(self._shape))
+        if len(outcome) != 5:
+            raise LearningError(
+                "The plant's step does not follow Gymnasium. Return "
+                "(state, reward, terminated, truncated, info)."
+            )
+        s_next = _observation(outcome[0], n)
+        distance = float(np.abs(s_next - self._start).max())
+        if self._gauged or not self._reach:
+            self._reach, self._gauged = max(self._reach, distance), max(self._gauged - 1, 0)
+        left = distance > growth * self._reach or not (self._states is None or self._states.hold(s_next))
+        terminated, truncated = bool(outcome[2]), bool(outcome[3] or (left and not outcome[2]))
+        row[k:-3], row[-3:] = s_next, (np.nan if outcome[1] is None else outcome[1], terminated, truncated)
+        self._state = None if terminated or truncated else s_next
+        self.steps, self._age = self.steps + 1, self._age + 1
+
+    def _roll(self, K: Array, offsets: Array, growth: float) -> None:
+        n, k = self.n, self.n + self.m
+        with np.errstate(all="ignore"):
+            states, rewards = self.plant.rollout(K, offsets)
+            rows = self._rows[:, self.steps : self.steps + len(offsets)]
+            rows[k:-3] = states[1:].T
+            distance = np.abs(rows[k:-3] - self._start[:, None]).max(axis=0)
+        if self._gauged or not self._reach:
+            gauge = distance[distance > 0][: self._gauged or 1]
+            self._reach = float(gauge.max(initial=self._reach))
+            self._gauged = max(self._gauged - len(gauge), 0)
+        inside = distance <= growth * self._reach
+        taken = len(offsets) if inside.all() else int(inside.argmin()) + 1
+        rows = rows[:, :taken]
+        _observation(rows[k:-3, -1], n)
+        rows[:n, 0], rows[:n, 1:] = states[0], rows[k:-3, :-1]
+        rows[n:k], rows[-3] = offsets[:taken].T - K @ rows[:n], rewards[:taken]
+        self.steps, self._age = self.steps + taken, self._age + taken
+        self._state = states[taken]
+        self._chunk = max(min(16 * self._age, _LONGEST_ROLLOUT // k), 64)
+        if not inside[taken - 1]:
+            self._state, rows[-1, -1], self._chunk = None, True, self._age + self._age // 2
+
+
+def _observation(value: object, size: int | None = None) -> Array:
+    state = checks.floats(value, "The plant's state").flatten()  # a copy: plants reuse buffers
+    if len(state) != (size or len(state)) or not sum(map(abs, state.tolist())) < 1e70:
+        raise LearningError(
+            f"The plant returned the state {state}, which is not finite or changed its size. "
+            "Check the plant, or pass state_limits or a smaller exploration."
+        )
+    return state
+
+
+def _count_actions(plant: Any, space: Any, given: int | None) -> int:
+    if space is not None:
+        if not hasattr(space, "low") or np.dtype(space.dtype).kind != "f":
+            raise LearningError(
+                f"The action space is {space}, which is not continuous. Use lstdq.discrete."
+            )
+        return int(np.prod(space.shape))
+    m = getattr(plant, "nactions", given)
+    if m is None:
+        raise LearningError(
+            "The plant does not say how many actions it takes. Pass nactions=, or give the "
+            "plant an attribute nactions or a Box action_space."
+        )
+    return checks.count(m, "nactions")
+
+
+def _has_rollout(plant: Any) -> bool:
+    """A rollout that is older than the class's `step` would bypass what that step adds."""
+    for owner in (plant, *type(plant).__mro__):
+        defined = getattr(owner, "__dict__", {})
+        if "rollout" in defined or "step" in defined:
+            return defined.get("rollout") is not None
+    return False
+
+
+def _period(plant: Any) -> float | None:
+    dt = getattr(getattr(plant, "unwrapped", plant), "dt", None)
+    return float(dt) if isinstance(dt, int | float) and dt is not True and dt > 0 else None

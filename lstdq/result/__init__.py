@@ -1,0 +1,1 @@
+"""What a learner returns, and the ways to read, draw and save it."""

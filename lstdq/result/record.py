@@ -1,0 +1,155 @@
+"""The numbers of a result. `Result` adds the ways to show and save them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lstdq.backup.law import Law
+from lstdq.base import checks
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError
+from lstdq.base.quadratic import QuadraticQ
+from lstdq.data.transitions import Transitions
+from lstdq.result.diagnostics import Diagnostics
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """See `Result`."""
+
+    task: str
+    method: str
+    iterations: tuple[QuadraticQ, ...]
+    confidence: float
+    diagnostics: Diagnostics
+    W: Array
+    gamma: float
+    dt: float | None
+    state_names: tuple[str, ...]  # of x: the measured signals, then the known states
+    action_names: tuple[str, ...]  # the controls, then any disturbances
+    measured: int
+    references: int
+    disturbances: int
+    origin: Array  # the operating point of [x; a]
+    known: Array  # the known states' dynamics, ξ' = known @ [x; a]
+    statics: Array  # held at [s0; a0] + d, the state drifts by statics @ [d; 1]
+    law: Law
+    data: Transitions | None = None
+
+    def __post_init__(self) -> None:
+        checks.freeze_arrays(self)
+        for part in self.law:
+            part.setflags(write=False)
+
+    @property
+    def q(self) -> QuadraticQ:
+        """The learned Q-function, of deviations from the operating point."""
+        return self.iterations[-1]
+
+    @property
+    def G(self) -> Array:
+        """(n + m, n + m) matrix of Q."""
+        return self.q.G
+
+    @property
+    def P(self) -> Array:
+        """(n, n) matrix of the value."""
+        return self.q.P
+
+    @property
+    def K(self) -> Array:
+        """(m, n) gain, with python-control's sign: a = a0 − K(s − s0)."""
+        return self.q.K[: self._controls]
+
+    @property
+    def K_disturbance(self) -> Array:
+        """The worst-case disturbance of a game, d = −K_disturbance s. Otherwise it has no rows."""
+        return self.q.K[self._controls :]
+
+    @property
+    def operating_point(self) -> tuple[Array, Array]:
+        """(s0, a0): the point that the controller regulates to."""
+        return self.origin[: self.measured], self.origin[self.q.nstates :][: self._controls]
+
+    def policy(self, s: ArrayLike) -> Array:
+        """Return a0 − K(s − s0), for one state or one per row. `state_names` gives the order."""
+        n = self.q.nstates
+        action: Array = self.q.policy(checks.points(s, n, "s") - self.origin[:n]) + self.origin[n:]
+        return action[..., : self._controls]
+
+    def controller(self, name: str | None = None) -> Any:
+        """Return the controller as a `control.StateSpace` on deviations: a = −controller(y).
+
+        So ``control.feedback(plant, result.controller())`` is the closed loop. It holds any
+        integrators, window of past samples, or filter for sensor noise. Its inputs bear the
+        measured signals' names and its outputs the actions', with ``_`` for any dot.
+        """
+        import control
+
+        (A, B, C, D), m = self.law, self._controls
+        inputs = self.state_names[: self.measured]
+        inputs += self.state_names[len(self.state_names) - self.references :]
+        return control.ss(
+            *(np.array(part) for part in (A, B, C[:m], D[:m])),
+            dt=0 if self.task == "continuous" else self.dt or True,
+            inputs=[each.replace(".", "_") for each in inputs],
+            outputs=[each.replace(".", "_") for each in self.action_names[:m]],
+            name=name,
+        )
+
+    def equilibrium(self, setpoint: ArrayLike, C: ArrayLike) -> tuple[Array, Array]:
+        """Return (s_d, a_d), the cheapest steady state with ``C @ s_d == setpoint``.
+
+        ``a = a_d − controller(y − s_d)`` then holds the setpoint. C is (p, n).
+        """
+        C = checks.matrix(C, None, self.measured, "C")
+        s0, a0 = self.operating_point
+        step = self._steady(C) @ np.append(checks.per_signal(setpoint, len(C), "setpoint") - C @ s0, 1)
+        return s0 + step[: self.measured], a0 + step[self.measured :]
+
+    def feedforward(self, C: ArrayLike) -> Array:
+        """Return the (m, p) gain K_f with which a = −Ks + K_f r settles at Cs = r.
+
+        All signals are deviations. Where the controller has states, it takes the place of K.
+        """
+        n, (A, B, gain, D) = self.measured, self.law
+        steady = self._steady(checks.matrix(C, None, n, "C"))[:, :-1]
+        rest = np.eye(len(A)) * (self.task != "continuous") - A
+        if len(A) and np.abs(np.linalg.eigvals(rest)).min() < 1e-9:
+            raise LearningError(
+                "A controller with integral action needs no feedforward gain. "
+                "Feed it the deviation from result.equilibrium(setpoint, C)."
+            )
+        static = (D + gain @ np.linalg.solve(rest, B))[: self._controls, :n]
+        feedforward: Array = steady[n:] + static @ steady[:n]
+        return feedforward
+
+    @property
+    def _controls(self) -> int:
+        return len(self.action_names) - self.disturbances
+
+    def _steady(self, C: Array) -> Array:
+        """Return the matrix that takes [setpoint − C s0; 1] to the steady state's deviation."""
+        n, p, k = self.measured, len(C), self.measured + self._controls
+        own = np.r_[:n, self.q.nstates : self.q.nstates + self._controls]
+        unit = 1 / np.sqrt(self.G.diagonal()[own] + 1e-20 * self.G.diagonal().max())
+        system = np.vstack((self.statics[:, :k], C @ np.eye(n, k))) * unit
+        wanted = np.block([[np.zeros((n, p)), -self.statics[:, -1:]], [np.eye(p, p + 1)]])
+        rows = np.concatenate((unit[:n], np.linalg.norm(system[n:], axis=1) + 1e-300))[:, None]
+        system, wanted = system / rows, wanted / rows
+        inverse = np.linalg.pinv(system, rcond=1e-10)
+        steady, free = inverse @ wanted, np.eye(k) - inverse @ system
+        if np.abs(system @ steady - wanted)[:, :p].max() > 1e-6 * np.abs(wanted[:, :p]).max():
+            raise LearningError(
+                "No steady state holds these outputs at a setpoint. Choose at most as many as "
+                "there are actions, and only outputs that can rest away from zero."
+            )
+        if k > n + p:
+            W = self.W[np.ix_(own, own)] * np.outer(unit, unit)
+            steady -= np.linalg.pinv(free @ W @ free, rcond=1e-10) @ free @ W @ steady
+        scaled: Array = unit[:, None] * steady
+        return scaled

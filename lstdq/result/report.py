@@ -1,0 +1,122 @@
+"""A result in words: labelled rows, rendered as text or as HTML."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import NamedTuple
+
+import numpy as np
+
+from lstdq.base.checks import Array
+from lstdq.result.record import Record
+
+_SHOWN = 12  # rows, columns or numbers; the rest are in the result's attributes
+_TASKS = {
+    "state": "State feedback",
+    "output": "Output feedback",
+    "tracking": "Tracking",
+    "game": "H∞ state feedback",
+    "continuous": "Continuous-time state feedback",
+}
+
+
+class Table(NamedTuple):
+    """A matrix with named rows and columns."""
+
+    values: Array
+    rows: Sequence[str]
+    columns: Sequence[str]
+
+    def cells(self) -> list[list[str]]:
+        """Return the header and the rows, cut to what can be read."""
+        more = ["…"] * (len(self.columns) > _SHOWN)
+        body = [
+            [name, *(f"{value:.5g}" for value in row[:_SHOWN]), *more]
+            for name, row in zip(self.rows, self.values[:_SHOWN], strict=False)
+        ]
+        header = ["", *self.columns[:_SHOWN], *more]
+        return [header, *body, *[["…"] * len(header)] * (len(self.values) > _SHOWN)]
+
+
+Rows = list[tuple[str, str | Table]]
+
+
+def numbers(values: Iterable[complex], names: Sequence[str] | None = None) -> str:
+    """List values, with their names if given."""
+    words = [f"{v.real:.4g}{v.imag:+.4g}j" if v.imag else f"{v.real:.4g}" for v in values]
+    if names is not None:
+        words = [f"{name} = {word}" for name, word in zip(names, words, strict=False)]
+    return ", ".join(words[:_SHOWN] + ["…"] * (len(words) > _SHOWN))
+
+
+def slowest_first(poles: Array, continuous: bool) -> Array:
+    """Sort poles so that those that decide stability come first."""
+    return poles[np.lexsort((-poles.imag, -(poles.real if continuous else np.abs(poles))))]
+
+
+def rows(result: Record) -> Rows:
+    """Describe a result."""
+    found, states, actions = result.diagnostics, result.state_names, result.action_names
+    m, (s0, a0) = len(result.K), result.operating_point
+    summary = (
+        f"method {result.method}, γ = {result.gamma:g}, {found.samples:,} samples, "
+        f"{len(result.iterations)} iterations"
+    )
+    period = f", dt = {result.dt:g}" if result.dt else ""
+    out: Rows = [(_TASKS[result.task], summary + period), ("K", Table(result.K, actions, states))]
+    skipped = found.skipped
+    if found.standard_errors is None:
+        skipped += ("standard errors",)
+    elif found.noise != "none":
+        out.append(("standard errors", Table(found.standard_errors[:m], actions, states)))
+    if result.disturbances:
+        out.append(("K_disturbance", Table(result.K_disturbance, actions[m:], states)))
+    out.append(("confidence", f"{result.confidence:.1%} that K stabilises the plant"))
+    if result.origin.any():
+        out.append(("operating point", f"{numbers(s0, states)}; {numbers(a0, actions)}"))
+    noise = found.noise
+    if noise != "none":
+        noise += f"; residuals {numbers(found.residual_noise, states)}"
+    if found.sensor_noise is not None:
+        noise += f"; sensors {numbers(found.sensor_noise, states)}"
+    out += [("noise", noise), ("excitation", numbers(found.excitation, actions))]
+    if found.bellman_residual is not None:
+        out.append(("Bellman residual", f"{found.bellman_residual:.2g} of Q"))
+    out.append(("poles", numbers(slowest_first(found.poles, result.task == "continuous"))))
+    out += [("left out", f"{count:,} transitions: {cause}") for cause, count in found.left_out]
+    return [*out, *(("note", x) for x in found.notes), *(("not checked", x) for x in skipped)]
+
+
+def text(described: Rows) -> str:
+    """Render rows for a terminal."""
+    indent, lines = max(len(label) for label, _ in described) + 2, []
+    for label, value in described:
+        if isinstance(value, Table):
+            cells = [[_printable(cell) for cell in row] for row in value.cells()]
+            widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+            block = ["  ".join(map(str.rjust, row, widths)) for row in cells]
+        else:
+            block = textwrap.wrap(_printable(value), 100 - indent)
+        lines += [(label if not i else "").ljust(indent) + line for i, line in enumerate(block)]
+    return "\n".join(lines)
+
+
+def html(described: Rows) -> str:
+    """Render rows for a notebook. Names stay text: neither markup nor MathJax applies."""
+
+    def cell(value: str | Table) -> str:
+        if not isinstance(value, Table):
+            return escape(value)
+        lines = ("".join(f"<td>{escape(each)}</td>" for each in row) for row in value.cells())
+        return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+    left = 'style="text-align: left"'
+    body = "".join(
+        f"<tr><th {left}>{escape(label)}</th><td {left}>{cell(value)}</td></tr>"
+        for label, value in described
+    )
+    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
+
+
+def _printable(words: str) -> str:
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in words)

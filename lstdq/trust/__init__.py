@@ -1,0 +1,1 @@
+"""How far a gain can be trusted: confidence, misfit and standard errors."""

@@ -1,0 +1,116 @@
+"""The share of plausible plants that a gain stabilises."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from lstdq.backup.memory import Memory
+from lstdq.backup.operator import Backup
+from lstdq.base.chance import CERTAIN
+from lstdq.base.checks import Array
+from lstdq.base.linalg import cayley, lyapunov, stable
+from lstdq.base.quadratic import closing, squares, unvecs, vecs
+from lstdq.model.linear import Spread
+from lstdq.model.psi_regression import PsiRegression
+
+_BATCH = 1 << 20  # numbers drawn at a time
+
+
+def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) -> float:
+    """Draw F from `backup.spread`, and count the loops that are stable, whatever γ is.
+
+    With `backup.extra`, the noise's growth, stable means in mean square, and that term is
+    drawn too, with the relative standard deviation `growth_error`.
+    """
+    n = len(backup.F)
+    L = closing(K)
+    loop = backup.F @ L
+    if backup.spread is None:
+        return float(_stable(loop[None], backup.continuous)[0])
+    spread = Spread(backup.spread.left, backup.spread.right @ L)
+    growth = None if backup.extra is None else vecs(L.T @ backup.extra @ L)
+
+    def share(draws: int, inflation: float, seed: int) -> float:
+        N, xi = _draws(draws // 2, spread.shape, int(dof) if dof < 200 else 0, seed)
+        deltas = spread.draw(N) * inflation
+        loops = np.concatenate((loop + deltas, loop - deltas))
+        if growth is None:
+            return float(np.count_nonzero(_stable(loops, backup.continuous)) / len(loops))
+        factor = np.maximum(1 + inflation * growth_error * np.concatenate((xi, -xi)), 0)
+        return float(_mean_square_stable(loops, factor[:, None, None] * growth).mean())
+
+    work = spread.shape[0] * spread.shape[1] + n * n if growth is None else growth.size
+    batch = max(2, _BATCH // work // 2 * 2)
+    # Errors four times too large would upset a gain at 99.9% in more than one draw in five.
+    screens = [(4.0, 32)] if work < 3000 else [(4.0, 12), (2.0, 32)]
+    for inflation, draws in screens:
+        if all(share(size, inflation, seed) == 1 for seed, size in _batches(draws, batch)):
+            return 1.0
+    draws = 1000 if work < 3000 else 200
+    return sum(share(size, 1.0, seed) * size for seed, size in _batches(draws, batch)) / draws
+
+
+def growth_error(F: Array, K: Array, growth: PsiRegression, memory: Memory, scale: Array) -> float:
+    """Return the relative standard error of the noise's growth, as the closed loop feels it."""
+    L, n, N = closing(K), memory.n, len(F)
+    loop, size = F @ L, np.diag(scale[:N] ** 2)
+    X, P = lyapunov(loop.T, size), lyapunov(loop, np.linalg.inv(size))
+    errors = None if P is None else growth.errors(P[:n, :n])
+    if X is None or P is None or errors is None:
+        return 0.0
+    visited = (L @ X @ L.T)[np.ix_(memory.places, memory.places)]
+    felt = vecs(P[:n, :n]) @ np.tensordot(growth.table, visited)
+    return float(np.linalg.norm(np.tensordot(errors, visited)) / abs(felt))
+
+
+def unreachable_pole(backup: Backup, gamma: float, scale: Array) -> complex | None:
+    """Return an unstable pole on which the data show no effect of any action."""
+    n = len(backup.F)
+    backup = backup.scaled(scale)
+    poles, left = np.linalg.eig(backup.F[:, :n].T)
+    reach = np.abs(left.T @ backup.F[:, n:])
+    error = np.zeros_like(reach)
+    if backup.spread is not None:
+        U, V = backup.spread.terms()
+        variance = np.einsum("ni,tni->ti", left.conj(), U @ left).real.T @ V.diagonal(0, 1, 2)[:, n:]
+        error = np.sqrt(np.abs(variance))
+    unstable = poles.real > -1e-9 if backup.continuous else np.abs(poles) * gamma**0.5 > 1 - 1e-9
+    hidden = unstable & (reach <= CERTAIN / 2 * error).all(axis=1)
+    return complex(poles[hidden][0]) if hidden.any() else None
+
+
+def _batches(draws: int, batch: int) -> list[tuple[int, int]]:
+    return [(start, min(batch, draws - start)) for start in range(0, draws, batch)]
+
+
+def _fresh_draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> tuple[Array, Array]:
+    # Fixed seeds: the same data must always get the same verdict.
+    rng = np.random.default_rng([seed, count])
+    N = rng.standard_normal((count, *shape))
+    if dof:  # the noise level is itself estimated, which makes the errors Student's
+        N *= np.sqrt(dof / rng.chisquare(dof, count))[:, None, None]
+    return N, rng.standard_normal(count)
+
+
+_kept_draws = lru_cache(maxsize=32)(_fresh_draws)
+
+
+def _draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> tuple[Array, Array]:
+    make: Callable[..., tuple[Array, Array]] = _fresh_draws
+    if count * shape[0] * shape[1] < 20_000:
+        make = _kept_draws
+    return make(count, shape, dof, seed)
+
+
+def _stable(loops: Array, continuous: bool) -> Array:
+    return stable(cayley(loops)[0] if continuous else loops)
+
+
+def _mean_square_stable(loops: Array, growth: Array) -> Array:
+    """The loop is stable if X = I + AᵀXA + H(X) has a positive definite solution."""
+    operator = (vecs(squares(loops)) + growth).swapaxes(1, 2)
+    identity = vecs(np.eye(loops.shape[1]))[None, :, None]
+    X = unvecs(np.linalg.solve(np.eye(operator.shape[1]) - operator, identity)[..., 0])
+    verdict: Array = (np.linalg.eigvalsh(X)[:, 0] > 0) & stable(loops)
+    return verdict

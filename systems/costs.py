@@ -1,0 +1,131 @@
+"""What a gain or a controller costs on the true plant. None of it shares code with the learners."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lstdq.base.checks import Array
+from systems.linear import LinearPlant
+from systems.riccati import Task, plant_task, riccati
+
+
+def value(task: Task, K: Array) -> Array | None:
+    """Return P of the policy a = −Ks, or None if √γ (A − BK) is unstable, also in mean square."""
+    from scipy.linalg import solve_continuous_lyapunov, solve_discrete_lyapunov
+
+    n = len(task.F)
+    L, F = np.concatenate((np.eye(n), -K)), task.gamma**0.5 * task.F
+    loop, cost = F @ L, L.T @ task.W @ L
+    if not np.isfinite(loop).all():
+        return None
+    poles = np.linalg.eigvals(loop)
+    P: Array
+    if task.continuous:
+        return solve_continuous_lyapunov(loop.T, -cost) if poles.real.max() < 0 else None
+    if np.abs(poles).max() >= 1:
+        return None
+    noisy = np.flatnonzero(task.growth)
+    right = [cost, *(np.outer(L[j], L[j]) for j in noisy)]
+    if n <= 8:
+        system = np.eye(n * n) - np.einsum("ia,jb->abij", loop, loop).reshape(n * n, -1)
+        X = np.linalg.solve(system, np.reshape(right, (-1, n * n)).T).T.reshape(-1, n, n)
+    else:
+        X = np.array([solve_discrete_lyapunov(loop.T, each) for each in right])
+    P = X[0]
+    if len(noisy):
+        # Each noisy signal adds a cost σ² fᵀPf, and these costs solve a system of their own.
+        f = F[:, noisy] * task.growth[noisy]
+        added = np.einsum("ij,bik,kj->jb", f, X, f)
+        if np.abs(np.linalg.eigvals(added[:, 1:])).max() >= 1:
+            return None
+        P = P + np.tensordot(np.linalg.solve(np.eye(len(noisy)) - added[:, 1:], added[:, 0]), X[1:], 1)
+    return P
+
+
+def gap(P: Array | None, best: Array) -> float:
+    """Return tr(P) / tr(P*) − 1."""
+    return np.inf if P is None else float(P.trace() / best.trace() - 1)
+
+
+def loop_cost(
+    plant: LinearPlant, controller: Any, Q: ArrayLike | None = None, R: ArrayLike | None = None
+) -> float:
+    """Return the mean cost per step under the plant's noise, for a = −controller(y).
+
+    Parameters
+    ----------
+    plant : LinearPlant
+    controller : control.StateSpace, or (m, p) gain
+        It is fed the noisy measurements. The cost counts the true outputs.
+    Q, R : (p, p), (m, m) array_like, optional
+        By default the plant's.
+
+    Examples
+    --------
+    >>> import systems
+    >>> plant = systems.double_integrator(process_noise=0.1, sensor_noise=0.4)
+    >>> round(loop_cost(plant, systems.optimal(plant).K), 2)
+    1.63
+    """
+    return average_cost(plant, controller, plant_task(plant, Q, R, None, 1.0).W)
+
+
+def lqg_cost(plant: LinearPlant, Q: ArrayLike | None = None, R: ArrayLike | None = None) -> float:
+    """Return the least `loop_cost` of any controller: LQR on a Kalman filter's current estimate.
+
+    Examples
+    --------
+    >>> import systems
+    >>> round(lqg_cost(systems.double_integrator(process_noise=0.1)), 4)
+    0.0756
+    """
+    return least_cost(plant, plant_task(plant, Q, R, None, 1.0).W)
+
+
+def closed_loop(plant: LinearPlant, controller: Any) -> tuple[Array, Array, Array]:
+    """Return F for the joint state of plant and controller, its gain, and the entry of v."""
+    n, m, p = plant.nstates, plant.nactions, len(plant.C)
+    if hasattr(controller, "D"):
+        A, B, C, D = controller.A, controller.B[:, :p], controller.C, controller.D[:, :p]
+    else:
+        A, B, C, D = np.zeros((0, 0)), np.zeros((0, p)), np.zeros((m, 0)), np.reshape(controller, (m, p))
+    h = len(A)
+    F = np.block([[plant.A, np.zeros((n, h)), plant.B], [B @ plant.C, A, np.zeros((h, m))]])
+    return F, np.hstack((D @ plant.C, C)), np.vstack((np.zeros((n, p)), B, -D))
+
+
+def joint_task(plant: LinearPlant, F: Array, W: Array, gamma: float) -> Task:
+    """Widen a cost on the plant's [s; a] to a joint state that begins with s."""
+    own = np.r_[: plant.nstates, len(F) : F.shape[1]]
+    select = np.eye(F.shape[1])[own]
+    return Task(F, select.T @ W @ select, gamma, plant.growth @ select)
+
+
+def average_cost(plant: LinearPlant, controller: Any, W: Array) -> float:
+    """`loop_cost` for weights on [s; a]."""
+    F, K, entry = closed_loop(plant, controller)
+    task, n, N = joint_task(plant, F, W, 1.0), plant.nstates, len(F)
+    P = value(task, K)
+    if P is None:
+        return np.inf
+    entry = entry * plant.sensor_noise
+    action, moved = entry[N:], entry[:N] + F[:, N:] @ entry[N:]
+    R = W[n:, n:] + np.diag(plant.action_noise**2 * np.diag(plant.B.T @ P[:n, :n] @ plant.B))
+    sensors = np.trace(moved.T @ P @ moved) + np.trace(action.T @ R @ action)
+    return float(P.diagonal()[:n] @ plant.process_noise**2 + sensors)
+
+
+def least_cost(plant: LinearPlant, W: Array) -> float:
+    """`lqg_cost` for weights on [s; a]."""
+    from scipy.linalg import solve_discrete_are
+
+    n, C = plant.nstates, plant.C
+    K, P, G = riccati(Task(plant.F, W, 1.0, plant.growth))
+    process, sensor = np.diag(plant.process_noise**2), np.diag(plant.sensor_noise**2)
+    if not process.any():  # the filter's covariance is then decided by the unstable modes alone
+        process = np.eye(n) * 1e-12 * sensor.max()
+    sensor += np.eye(len(C)) * 1e-12 * process.max()
+    X = solve_discrete_are(plant.A.T, C.T, process, sensor)
+    X -= X @ C.T @ np.linalg.solve(C @ X @ C.T + sensor, C @ X)
+    return float(np.trace(P @ process) + np.trace(K.T @ G[n:, n:] @ K @ X))

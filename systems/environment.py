@@ -1,0 +1,59 @@
+"""What the plants share: a quadratic cost, seeding, and being Gymnasium environments."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lstdq.base import checks
+from lstdq.base.checks import Array
+from lstdq.base.weights import cost_matrix
+
+if TYPE_CHECKING:
+    Env = object
+else:
+    try:
+        from gymnasium import Env
+    except ImportError:
+        Env = object
+
+
+class Environment(Env):
+    """A plant whose reward is −(sᵀQs + aᵀRa + 2 sᵀNa). With Gymnasium installed, it is an Env."""
+
+    def __init__(
+        self,
+        state_names: Sequence[str],
+        action_names: Sequence[str],
+        weights: tuple[object, object, object],
+    ) -> None:
+        self.state_names, self.action_names = tuple(state_names), tuple(action_names)
+        self.nactions, n = len(action_names), len(state_names)
+        self.W = checks.frozen(cost_matrix(*weights, n, self.nactions))
+        self.Q, self.R, self.N = self.W[:n, :n], self.W[n:, n:], self.W[:n, n:]
+        self._np_random: np.random.Generator | None = None
+
+    @cached_property
+    def observation_space(self) -> Any:
+        """An unbounded Box."""
+        return _box(len(self.state_names))
+
+    @cached_property
+    def action_space(self) -> Any:
+        """An unbounded Box."""
+        return _box(self.nactions)
+
+    def _random(self, seed: int | None = None) -> np.random.Generator:
+        if seed is not None or self._np_random is None:
+            self._np_random, self._np_random_seed = np.random.default_rng(seed), seed
+        return self._np_random
+
+    def _action(self, action: object) -> Array:
+        return checks.points(np.ravel(checks.floats(action, "action")), self.nactions, "action")
+
+
+def _box(size: int) -> Any:
+    from gymnasium.spaces import Box
+
+    return Box(-np.inf, np.inf, (size,), np.float64)

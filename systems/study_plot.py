@@ -1,0 +1,71 @@
+"""The picture of a study."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lstdq.base.canvas import literal
+from lstdq.base.errors import LearningError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_study(
+    table: Any, band: tuple[float, float] = (0.25, 0.75), *, ax: Sequence[Axes] | None = None
+) -> tuple[Axes, Axes]:
+    """Draw the median cost gap with a quantile band, and below it the share of stable gains.
+
+    Refusals and unstable gains count as infinite gaps, so a line ends where they are half of
+    the trials, and a band then runs off the top. Dotted lines give the share refused.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `study`.
+    band : (float, float)
+    ax : pair of Axes, optional
+
+    Examples
+    --------
+    >>> import systems
+    >>> table = systems.study(systems.krauth(), "lstd", [200, 400], 0.1, seeds=5, progress=False)
+    >>> plot_study(table)[1].get_xlabel()
+    'samples'
+    """
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(2, sharex=True, height_ratios=(2, 1), layout="constrained")[1]
+    if np.size(ax) != 2:  # type: ignore[arg-type, unused-ignore]
+        raise LearningError("A study is drawn on two axes. Pass ax=(upper, lower).")
+    top, bottom = ax
+    x, other = "samples", "noise"
+    if table.samples.nunique() == 1 < table.noise.nunique():
+        x, other = other, x
+    gaps = np.maximum(table.cost_gap[np.isfinite(table.cost_gap)], 1e-16)
+    ceiling, shown = 10 * gaps.max() if len(gaps) else 1.0, []
+    for i, ((method, level), rows) in enumerate(table.groupby(["method", other], sort=False)):
+        groups = rows.groupby(x)
+        shares = groups[["stable", "refused"]].mean()
+        quantiles = [np.quantile(g, [band[0], 0.5, band[1]], method="nearest") for _, g in groups.cost_gap]
+        low, median, high = np.maximum(quantiles, 1e-16).T
+        label = literal(str(method)) + f", {other} {level:g}" * (table[other].nunique() > 1)
+        style = {"color": f"C{i}", "marker": "osd^v<>p"[i % 8], "fillstyle": "none"}
+        top.plot(shares.index, np.where(np.isfinite(median), median, np.nan), label=label, **style)
+        edges = np.minimum([low, high], ceiling)
+        top.fill_between(shares.index, *edges, color=f"C{i}", alpha=0.15, linewidth=0)
+        shown += [value for value in (*low, *median, *high) if np.isfinite(value)]
+        bottom.plot(shares.index, shares.stable, **style)
+        bottom.plot(shares.index, shares.refused, ":", color=f"C{i}")
+    scale = "log" if table[x].min() > 0 else "linear"
+    limits = (min(shown, default=1) / 2, max(shown, default=1) * 2)
+    top.set(xscale=scale, yscale="log", ylim=limits, ylabel="cost gap")
+    bottom.set(xscale=scale, xlabel=x, ylim=(-0.05, 1.05), ylabel="stable (—), refused (⋯)")
+    top.legend()
+    for each in (top, bottom):
+        each.grid(alpha=0.3)
+    return top, bottom
