@@ -64,11 +64,12 @@ def value_iteration(env: Any, gamma: float = 0.99) -> Array:
     True
     """
     r, discounted = _model(env, gamma)
-    Q: Array = r
+    Q = r
     for _ in range(_MAX_SWEEPS):
-        Q, previous = r + (discounted @ Q.max(axis=1)).reshape(r.shape), Q
+        previous = Q
+        Q = r + (discounted @ Q.max(axis=1)).reshape(r.shape)
         if np.abs(Q - previous).max() <= 1e-14 * np.abs(Q).max():
-            return Q
+            return np.asarray(Q)
     raise LearningError(f"Value iteration did not settle in {_MAX_SWEEPS:,} sweeps. Lower gamma.")
 
 

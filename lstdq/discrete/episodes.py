@@ -62,7 +62,7 @@ class Episodes:
             means = (sums[window:] - sums[:-window]) / window
             ax.plot(self.ends[window - 1 :], means, label=f"mean of the last {window}")
         ax.set(xlabel="Step", ylabel="Return of the episode")
-        ax.legend(loc="upper left")
+        ax.legend(loc="lower right")
         return ax
 
 
