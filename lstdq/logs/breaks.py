@@ -55,8 +55,13 @@ def episode_breaks(column: Column) -> list[tuple[str, Array]]:
         missing = column.cells.isna().to_numpy()
         labels = numbers(column, None, None) if missing.any() else column.cells.to_numpy()
     else:
-        # One chunk of a long file may hold the label 1 where the next holds "1".
-        labels = np.array([text.removesuffix(".0") for text in as_text(column.cells)], object)
+        cells = column.cells.astype(object)
+        try:
+            codes, distinct = cells.factorize(use_na_sentinel=False)
+        except TypeError:  # labels that cannot be hashed, such as lists
+            codes, distinct = cells.map(str).factorize()
+        # One chunk of a long file may hold the label 1.0 where the next holds "1".
+        labels = np.array([text.removesuffix(".0") for text in as_text(distinct)], object)[codes]
         missing = labels == ""
     if missing.all():
         return []

@@ -118,7 +118,7 @@ def _data_rows(table: Table, skip: int) -> tuple[Table, Array]:
     count = len(table.frame)
     blank = None
     # Numbers first, as they soon show that no row is blank.
-    for _, cells in sorted(table.frame.items(), key=lambda item: item[1].dtype.kind != "f"):
+    for _, cells in sorted(table.frame.items(), key=lambda item: item[1].dtype.kind not in "biuf"):
         if blank is None:
             blank = np.flatnonzero(cells.isna()) if cells.dtype.kind in "biuf" else np.arange(count)
         if not len(blank):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from lstdq.base.errors import LearningError
 from lstdq.logs.numbers import EMPTY, NUMBER, decimal_mark
@@ -16,6 +16,7 @@ from lstdq.logs.stamps import STAMP
 from lstdq.logs.table import Lookup, Table, fold
 
 _HEAD = 1000  # lines within which the header and the first data row lie
+_TITLES = 50  # lines
 _SAMPLE = 100  # data rows that decide the decimal mark
 _LONGEST_LINE = 100_000  # characters
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -36,8 +37,16 @@ class _File:
         opener = gzip.open if self.gzipped else open
         return opener(self.path, "rt", encoding=self.encoding, errors=_STRAY_BYTES)
 
+    def stops_short(self, separator: str, width: int) -> bool:
+        """Tell whether the logger was stopped in the middle of the last row."""
+        with self.path.open("rb") as stream:
+            stream.seek(max(0, self.path.stat().st_size - _LONGEST_LINE))
+            last = re.split(b"[\r\n]", stream.read())[-1]
+        short = last.count(separator.encode()) < width - 1
+        return short and bool(last.strip(b"\0 \t")) and not self.gzipped
+
     def rows(self, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-        """Yield the line number and cells of each row that pandas reads. For messages only."""
+        """Yield the line number and cells of each row that pandas reads. Slow."""
         blank = " \t\n" if separator == " " else " \t\n".replace(separator, "")
         with self.open() as stream:
             lines = enumerate(islice(stream, start, None), start + 1)
@@ -50,57 +59,69 @@ def read_text(
     path: Path, wanted: Sequence[str], decimal: str | None, encoding: str | None
 ) -> Table:
     """Return the table whose header holds the `wanted` names."""
-    import pandas as pd
-
     file = _File(path.absolute(), encoding or "utf-8-sig")
-    with file.open() as stream, warnings.catch_warnings():
+    with file.open() as stream:
         head = list(islice(_short_lines(stream), _HEAD + _SAMPLE))
         header, separator, names = _find_header(head[:_HEAD], wanted)
         start = _first_data_line(head, header + 1, separator, names, wanted)
         lines = filter(str.strip, head[start : start + _SAMPLE])
         sample = [_split([line], separator) for line in lines]
-        if separator == " " and len(sample[0]) < len(names):
-            raise _ragged(start + 1, len(sample[0]), len(names))
+        usual = "," if separator == ";" else "."
+        mark = decimal or decimal_mark(_cells(sample, names, wanted), usual)
         width = max(len(names), *map(len, sample))  # rows may end in a separator
-        mark = decimal or decimal_mark(
-            _cells(sample, names, wanted), "," if separator == ";" else "."
+        frame = _parse(
+            _below(head[:start], file, stream),
+            sep=r"\s+" if separator == " " else separator,
+            names=range(width),
+            decimal=mark,
+            # As bytes, stamps cost no Python object each. Spare room is for longer fractions.
+            dtype={i: f"S{len(c) + 12}" for i, c in enumerate(sample[0]) if _is_stamp(c)} or None,
         )
-        # As bytes, stamps cost no Python object each. The spare room is for longer fractions.
-        stamps = {i: f"S{len(cell) + 12}" for i, cell in enumerate(sample[0]) if _is_stamp(cell)}
-        # Given a path, pandas reads on several cores. But it miscounts the lines to skip if
-        # they leave a quotation open or end in a lone CR.
-        by_path = stream.newlines in ("\n", "\r\n") and not any(
-            line.count('"') % 2 for line in head[:start]
-        )
-        stream.seek(0)
-        for _ in range(start):
-            stream.readline()
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop cells
-        try:
-            frame = pd.read_csv(
-                file.path if by_path else stream,
-                skiprows=start if by_path else 0,
-                compression="gzip" if by_path and file.gzipped else None,
-                encoding=file.encoding if by_path else None,
-                encoding_errors=_STRAY_BYTES,
-                sep=r"\s+" if separator == " " else separator,
-                names=range(width),
-                index_col=False,
-                skipinitialspace=True,
-                decimal=mark,
-                dtype=stamps or None,
-            )
-            intact = not any(frame[i].notna().any() for i in range(len(names), width))
-        except (pd.errors.ParserError, pd.errors.ParserWarning):
-            intact = False
-    if not intact:
+    if frame is None or any(frame[i].notna().any() for i in range(len(names), width)):
         raise _misfit(file.rows(start, separator), len(names))
+    unfilled = frame[len(names) - 1].isna()
+    if separator == " " and unfilled.any():  # between spaces, a missing cell shifts the rest
+        for number, cells in file.rows(start, separator):
+            if len(cells) < len(names):
+                raise _ragged(number, len(cells), len(names))
+    elif unfilled.iloc[-1:].any() and file.stops_short(separator, len(names)):
+        frame = frame.iloc[:-1]  # its last number may lack digits
 
     def row(position: int) -> int:
         return next(islice(file.rows(start, separator), position, None), (start + 1 + position,))[0]
 
     return Table(names, frame, row, mark)
+
+
+def _below(above: list[str], file: _File, stream: TextIO) -> dict[str, Any]:
+    """Return the arguments that make pandas start after the lines `above`."""
+    # Given a path, pandas reads on several cores. But it miscounts the lines to skip if
+    # they leave a quotation open or end in a lone CR.
+    if stream.newlines in ("\n", "\r\n") and not any(line.count('"') % 2 for line in above):
+        return {
+            "filepath_or_buffer": file.path,
+            "skiprows": len(above),
+            "compression": "gzip" if file.gzipped else None,
+            "encoding": file.encoding,
+            "encoding_errors": _STRAY_BYTES,
+        }
+    stream.seek(0)
+    for _ in above:
+        stream.readline()
+    return {"filepath_or_buffer": stream}
+
+
+def _parse(source: dict[str, Any], **layout: Any) -> Any:
+    """Return a DataFrame, or None if the rows do not fit the layout."""
+    import pandas as pd
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop cells
+        try:
+            return pd.read_csv(**source, **layout, index_col=False, skipinitialspace=True)
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            return None
 
 
 def _short_lines(stream: TextIO) -> Iterator[str]:
@@ -138,41 +159,37 @@ def _cells(rows: list[list[str]], names: list[str], wanted: Sequence[str]) -> li
 
 
 def _find_header(head: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Return the line, separator and names that match the most of `wanted`."""
-    best, top = (0, ",", list[str]()), (0, 0, 0)
+    """Return the line, separator and names that match the most of `wanted`, or refuse them."""
+    best, top = (0, ",", list[str]()), (0, False, 0)
     keys = [fold(name) for name in wanted]
-    values = 0  # lines of nothing but numbers so far
     for number, line in enumerate(head):
-        if not re.search(r"[^\s\d.,;|:+eE\"-]", line) and re.search(r"\d", line):
-            values += 1
-            if top[0] == len(wanted):
-                break
-            if not all(key in line.casefold() for key in keys):
-                continue
-        comment = _COMMENT.match(line)  # numpy.savetxt writes the header as a comment
-        folded = fold(line)
-        if any(top) and not any(key in folded for key in keys) and (top[0] or values):
+        if top[0] == len(wanted):
+            cells = _split([line], best[1])
+            if len(cells) >= len(best[2]) and any(map(_is_value, _cells([cells], best[2], wanted))):
+                break  # the data have begun
+        # Lines without any of the names serve only to list the columns in a refusal.
+        if not any(key in fold(line) for key in keys) and (top[0] or number > _TITLES):
             continue
+        comment = _COMMENT.match(line)  # numpy.savetxt writes the header as a comment
         for separator in _SEPARATORS:
             names = _split([line[comment.end() :] if comment else line], separator)
+            words = sum(not _is_value(name) for name in names if name)
+            if not words:
+                continue
             lookup = Lookup(names)
             found = sum(bool(lookup.matches(name)) for name in wanted)
             # A title may mention the names too, and a comment may list them. The header has
             # as many cells as the rows below it, and of two such lines it is the later.
-            below = max(
-                (len(_split([each], separator)) for each in head[number + 1 : number + 4]),
-                default=0,
-            )
-            words = sum(not _is_value(name) for name in names if name)
-            score = (found, int(below == len(names) > 1), words if not found else 0)
+            below = (len(_split([each], separator)) for each in head[number + 1 : number + 4])
+            score = (found, len(names) > 1 and len(names) in below, 0 if found else words)
             if score > top or (found and score == top and number > best[0]):
                 best, top = (number, separator, names), score
-    if any("\0" in line for line in head[:2]) and not top[0]:
+    if not top[0] and any("\0" in line for line in head[:2]):
         raise LearningError(
             "The file is not UTF-8 text. Export it as CSV, or set the option encoding, "
             "such as utf-16 for Excel's Unicode text."
         )
-    if not best[2] or not (top[0] or top[2]):
+    if not top[0] and all(_is_value(part) for name in best[2] for part in re.split("[,;]", name)):
         raise LearningError(
             f"There is no header in the first {_HEAD:,} lines. Put a row of names above the data."
         )
@@ -223,6 +240,6 @@ def _misfit(rows: Iterable[tuple[int, list[str]]], width: int) -> LearningError:
 
 def _ragged(number: int, cells: int, names: int) -> LearningError:
     return LearningError(
-        f"Row {number} has {cells} cells, but the header has {names}. Give each column one name, "
-        "and quote any cell that holds the separator."
+        f"Row {number} has {cells} cells, but the header has {names}. Give each column one name "
+        "and one cell per row, and quote any cell that holds the separator."
     )

@@ -37,6 +37,8 @@ def paired(data):
         ({"unused": [0, np.nan, 0]}, [0, 1], {}),
         ({"episode": list("aabbb"), "t": [0, 1, 0, 1, 2]}, [0, 2, 3], {"episode boundary": 1}),
         ({"Run ID": [1, 1, np.nan, 2, 2]}, [0, 3], {"empty cell": 2}),
+        ({"run": [b"\x80", b"\x80", b"a", b"a"]}, [0, 2], {"episode boundary": 1}),
+        ({"run": [[1], [1], [2], [2]]}, [0, 2], {"episode boundary": 1}),
         ({"done": [False, True, False, False, True]}, [0, 2, 3], {"episode boundary": 1}),
         ({"step": [0, 1, 0, 1, 3]}, [0, 2], {"episode boundary": 1, "gap in time": 1}),
     ],
