@@ -74,7 +74,12 @@ def additive() -> None:
             below.append(gap.lspi / gap.default)
             row(make.__name__, noise, T, gap.default, gap.identify, gap.lspi, above[-1], below[-1])
     finite = [ratio for ratio in below if np.isfinite(ratio)]
-    row("worst over identify", max(above), "below LSPI, where that is finite", geometric_mean(finite))
+    row(
+        "worst over identify",
+        max(above),
+        "below LSPI, where that is finite",
+        geometric_mean(finite),
+    )
 
 
 def multiplicative() -> None:
@@ -116,7 +121,9 @@ def sweep() -> None:
     )
     for method, runs in table.groupby("method"):
         given = runs[~runs.refused]
-        row(method, len(runs), "sets", len(given), "gains", f"{(~given.stable).mean():.2%} unstable")
+        row(
+            method, len(runs), "sets", len(given), "gains", f"{(~given.stable).mean():.2%} unstable"
+        )
     easy = table.query("method == 'denoised' and noise == 0.1 and samples >= 250")
     row("accepted at noise 0.1 and T ≥ 250", f"{1 - easy.refused.mean():.1%}")
 

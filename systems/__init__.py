@@ -15,6 +15,7 @@ from systems.catalogue import (
 )
 from systems.comparison import Comparison, compare
 from systems.costs import loop_cost, lqg_cost
+from systems.discrete import policy_value, six_rooms, value_iteration
 from systems.linear import LinearPlant
 from systems.riccati import Optimum, optimal
 from systems.studies import study
@@ -39,6 +40,9 @@ __all__ = [
     "optimal",
     "plot_study",
     "plots",
+    "policy_value",
     "random_plant",
+    "six_rooms",
     "study",
+    "value_iteration",
 ]

@@ -22,7 +22,9 @@ def published() -> dict[str, dict[str, Any]]:
 
 def _plant(name: str, options: dict[str, Any], **defaults: Any) -> LinearPlant:
     entry = published()[name]
-    given = {key: entry[key] for key in ("A", "B", "dt", "Q", "R", "gamma", "source") if key in entry}
+    given = {
+        key: entry[key] for key in ("A", "B", "dt", "Q", "R", "gamma", "source") if key in entry
+    }
     given |= defaults
     if options.get("outputs") is not None:  # the published Q and the names are the state's
         given |= {"Q": 1.0, "state_names": None}
@@ -37,7 +39,9 @@ def double_integrator(**options: Any) -> LinearPlant:
     >>> double_integrator(process_noise=0.1).B.shape
     (2, 1)
     """
-    return _plant("double_integrator", options, state_names=["position", "velocity"], action_names="force")
+    return _plant(
+        "double_integrator", options, state_names=["position", "velocity"], action_names="force"
+    )
 
 
 def laplacian(**options: Any) -> LinearPlant:
@@ -122,7 +126,9 @@ def diesel_engine(dt: float | None = None, **options: Any) -> LinearPlant:
     return plant.sampled(dt) if dt else plant
 
 
-def random_plant(n: int, m: int, *, radius: float = 0.95, rng: Seed = None, **options: Any) -> LinearPlant:
+def random_plant(
+    n: int, m: int, *, radius: float = 0.95, rng: Seed = None, **options: Any
+) -> LinearPlant:
     """A plant with Gaussian (n, n) A and (n, m) B, whose largest pole has size `radius`.
 
     Examples

@@ -166,7 +166,9 @@ def _linear(plant: Any, result: object) -> LinearPlant:
     task = getattr(result, "task", None)
     if task == "continuous":
         return LinearPlant(plant.A, plant.B, dt=0)
-    return LinearPlant(plant, dt=getattr(result, "dt", None), outputs=plant.C if task == "output" else None)
+    return LinearPlant(
+        plant, dt=getattr(result, "dt", None), outputs=plant.C if task == "output" else None
+    )
 
 
 def _by_gain(plant: LinearPlant, result: Result | None, K: Array, task: Task) -> Comparison:
@@ -176,7 +178,9 @@ def _by_gain(plant: LinearPlant, result: Result | None, K: Array, task: Task) ->
     P = game_value(task, K) if m < plant.nactions else costs.value(task, K)
     own = N - (result.references if result else 0)  # a reference goes on whatever the gain
     keep = np.r_[:own, N : len(task.W)]
-    undiscounted = Task(task.F[:own, keep], np.eye(len(keep)), 1, task.growth[keep], task.continuous)
+    undiscounted = Task(
+        task.F[:own, keep], np.eye(len(keep)), 1, task.growth[keep], task.continuous
+    )
     noisy: dict[str, float] = {}
     if plant.sensor_noise.any() and plant.nactions == m and plant.nstates == N and plant.dt != 0:
         noisy["measured_cost"] = costs.average_cost(plant, K, task.W)
@@ -215,7 +219,9 @@ def _by_controller(plant: LinearPlant, result: Result) -> Comparison:
     else:  # from the states that one known action leads to, where the window is true
         P = costs.value(costs.joint_task(plant, F, W, result.gamma), K)
         known = np.vstack((plant.B, result.known[:, N:]))
-        cost_gap = costs.gap(None if P is None else known.T @ P @ known, plant.B.T @ optimum.P @ plant.B)
+        cost_gap = costs.gap(
+            None if P is None else known.T @ P @ known, plant.B.T @ optimum.P @ plant.B
+        )
     return Comparison(
         plant=plant,
         result=result,

@@ -39,7 +39,9 @@ def value(task: Task, K: Array) -> Array | None:
         added = np.einsum("ij,bik,kj->jb", f, X, f)
         if np.abs(np.linalg.eigvals(added[:, 1:])).max() >= 1:
             return None
-        P = P + np.tensordot(np.linalg.solve(np.eye(len(noisy)) - added[:, 1:], added[:, 0]), X[1:], 1)
+        P = P + np.tensordot(
+            np.linalg.solve(np.eye(len(noisy)) - added[:, 1:], added[:, 0]), X[1:], 1
+        )
     return P
 
 
@@ -89,7 +91,12 @@ def closed_loop(plant: LinearPlant, controller: Any) -> tuple[Array, Array, Arra
     if hasattr(controller, "D"):
         A, B, C, D = controller.A, controller.B[:, :p], controller.C, controller.D[:, :p]
     else:
-        A, B, C, D = np.zeros((0, 0)), np.zeros((0, p)), np.zeros((m, 0)), np.reshape(controller, (m, p))
+        A, B, C, D = (
+            np.zeros((0, 0)),
+            np.zeros((0, p)),
+            np.zeros((m, 0)),
+            np.reshape(controller, (m, p)),
+        )
     h = len(A)
     F = np.block([[plant.A, np.zeros((n, h)), plant.B], [B @ plant.C, A, np.zeros((h, m))]])
     return F, np.hstack((D @ plant.C, C)), np.vstack((np.zeros((n, p)), B, -D))

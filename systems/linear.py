@@ -89,7 +89,9 @@ class LinearPlant(Environment):
         n = len(checks.matrix(A, None, None, "A"))
         self.A = checks.frozen(checks.matrix(A, n, n, "A"))
         self.B = checks.frozen(checks.matrix(B, n, None, "B"))
-        self.C = checks.frozen(checks.matrix(np.eye(n) if outputs is None else outputs, None, n, "outputs"))
+        self.C = checks.frozen(
+            checks.matrix(np.eye(n) if outputs is None else outputs, None, n, "outputs")
+        )
         p, m = len(self.C), self.B.shape[1]
         super().__init__(
             checks.labels(state_names, p, "x" if outputs is None else "y"),
@@ -143,7 +145,9 @@ class LinearPlant(Environment):
         new._np_random = None
         for name, level in levels.items():
             if name not in _NOISES:
-                raise LearningError(f"There is no noise {name!r}. Choose from: {', '.join(_NOISES)}.")
+                raise LearningError(
+                    f"There is no noise {name!r}. Choose from: {', '.join(_NOISES)}."
+                )
             setattr(new, name, checks.deviations(level, len(getattr(self, name)), name))
         return new
 

@@ -21,7 +21,17 @@ from systems.riccati import Task, plant_task, riccati
 
 Method = str | Callable[[lstdq.Transitions], Any]
 _IDENTIFY = "identify"
-_COLUMNS = ("method", "samples", "noise", "seed", "cost_gap", "gain_error", "stable", "refused", "reason")
+_COLUMNS = (
+    "method",
+    "samples",
+    "noise",
+    "seed",
+    "cost_gap",
+    "gain_error",
+    "stable",
+    "refused",
+    "reason",
+)
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,9 @@ def study(
     from tqdm.auto import tqdm
 
     if not isinstance(plant, LinearPlant) or not np.array_equal(plant.C, np.eye(plant.nstates)):
-        raise LearningError("A study needs the true answer. Pass a LinearPlant with its state measured.")
+        raise LearningError(
+            "A study needs the true answer. Pass a LinearPlant with its state measured."
+        )
     named, seeds = _named(methods), checks.count(seeds, "seeds")
     confidence = checks.fraction(confidence, "confidence", zero=True)
     entropy, settings = int(checks.generator(rng).integers(2**63)), []
@@ -114,11 +126,23 @@ def study(
         }
         shown = float(getattr(noisy, vary).max())
         settings += [
-            _Setting(noisy, checks.count(T, "samples"), shown, task, best, named, collecting, confidence, entropy)
+            _Setting(
+                noisy,
+                checks.count(T, "samples"),
+                shown,
+                task,
+                best,
+                named,
+                collecting,
+                confidence,
+                entropy,
+            )
             for T in np.atleast_1d(samples).tolist()
         ]
     size = max(1, min(50, seeds // 8))
-    jobs = itertools.product(settings, (range(i, min(i + size, seeds)) for i in range(0, seeds, size)))
+    jobs = itertools.product(
+        settings, (range(i, min(i + size, seeds)) for i in range(0, seeds, size))
+    )
     # Dask's backend cannot stream its results, so there the bar moves once.
     streams = joblib.parallel.get_active_backend()[0].supports_return_generator
     parallel = joblib.Parallel(n_jobs, return_as="generator" if streams else "list")
@@ -135,12 +159,19 @@ def _named(methods: Method | Sequence[Method] | Mapping[str, Method]) -> dict[st
         named = dict(methods)
     else:
         listed = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
-        named = {each if isinstance(each, str) else getattr(each, "__name__", "own"): each for each in listed}
+        named = {
+            each if isinstance(each, str) else getattr(each, "__name__", "own"): each
+            for each in listed
+        }
         if len(named) < len(listed):
-            raise LearningError("Two methods have the same name. Pass a dict from labels to methods.")
+            raise LearningError(
+                "Two methods have the same name. Pass a dict from labels to methods."
+            )
     known = (*METHODS, _IDENTIFY)
     if not named or any(not callable(each) and each not in known for each in named.values()):
-        raise LearningError(f"methods is {methods!r}. Pass functions, or some of: {', '.join(known)}.")
+        raise LearningError(
+            f"methods is {methods!r}. Pass functions, or some of: {', '.join(known)}."
+        )
     return named
 
 

@@ -51,7 +51,9 @@ def plot_study(
     for i, ((method, level), rows) in enumerate(table.groupby(["method", other], sort=False)):
         groups = rows.groupby(x)
         shares = groups[["stable", "refused"]].mean()
-        quantiles = [np.quantile(g, [band[0], 0.5, band[1]], method="nearest") for _, g in groups.cost_gap]
+        quantiles = [
+            np.quantile(g, [band[0], 0.5, band[1]], method="nearest") for _, g in groups.cost_gap
+        ]
         low, median, high = np.maximum(quantiles, 1e-16).T
         label = literal(str(method)) + f", {other} {level:g}" * (table[other].nunique() > 1)
         style = {"color": f"C{i}", "marker": "osd^v<>p"[i % 8], "fillstyle": "none"}

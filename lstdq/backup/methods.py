@@ -26,7 +26,6 @@ class Estimate(NamedTuple):
     backup: Backup
     linear: Linear | None
     quadratic: PsiRegression | None = None
-    weight: float = 1.0  # of `quadratic` in the backup
 
 
 def check_method(method: str | None, data: Source) -> None:
@@ -51,7 +50,9 @@ def check_method(method: str | None, data: Source) -> None:
                 f"method={method!r} needs the sums of Ψ. Use Moments(quadratic=True), "
                 "or leave method out."
             )
-        require_samples(len(data), needed, n, f" Or use method='denoised', which needs {n + m + 2}.")
+        require_samples(
+            len(data), needed, n, f" Or use method='denoised', which needs {n + m + 2}."
+        )
 
 
 def samples_needed(method: str | None, n: int, m: int) -> int:
@@ -75,9 +76,9 @@ def estimate(method: str, data: Source, evidence: Evidence, origin: Array) -> Es
     """Estimate the backup about the equilibrium `origin`."""
     model, plain, growth = evidence.model, evidence.plain, evidence.growth
     if method == "denoised":
-        extra = None if growth is None else evidence.alpha * growth.table
+        extra = None if growth is None else growth.table
         spread = None if model.exact else model.spread
-        return Estimate(Backup(model.F, spread, extra), model, growth, evidence.alpha)
+        return Estimate(Backup(model.F, spread, extra), model, growth)
     if method not in ON_PSI:
         model = model if method == "instrumented" and evidence.sensor else plain
         return Estimate(Backup(model.F), model)
@@ -96,4 +97,6 @@ def _amplification(model: Linear) -> float:
     n, k = model.F.shape
     root = model.scatter.root
     effects = np.abs(root[:k, k:]) / model.scatter.spread[k:]
-    return float(max(1 / effects[n:].max(), (model.scatter.spread / np.abs(root.diagonal()))[:k].max()))
+    return float(
+        max(1 / effects[n:].max(), (model.scatter.spread / np.abs(root.diagonal()))[:k].max())
+    )

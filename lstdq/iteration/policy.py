@@ -74,7 +74,9 @@ def _require_minimum(G: Array, K: Array, opponents: int) -> None:
     n, own = K.shape[1], len(G) - opponents
     P, g_ss = G[:n, :n] - G[:n, n:] @ K, np.abs(G.diagonal()[:n])
     P.flat[:: n + 1] += 1e-6 * g_ss + (1e-12 * g_ss.max() + 1e-300)
-    if not (definite(G[n:own, n:own]) and definite(P)) or (opponents and not definite(-G[own:, own:])):
+    if not (definite(G[n:own, n:own]) and definite(P)) or (
+        opponents and not definite(-G[own:, own:])
+    ):
         raise NoSolutionError(
             "The learned Q-function has no minimum: the data are too noisy for this method. "
             "Record more, explore harder, or use method='denoised'."

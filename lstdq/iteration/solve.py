@@ -7,7 +7,13 @@ from lstdq.iteration.start import first_gain
 
 
 def solve(
-    backup: Backup, W: Array, gamma: float, scale: Array, K0: Array | None, limit: int, opponents: int
+    backup: Backup,
+    W: Array,
+    gamma: float,
+    scale: Array,
+    K0: Array | None,
+    limit: int,
+    opponents: int,
 ) -> list[Array]:
     """Return every iterate of G. A K0 whose cost is infinite is passed over."""
     units = scale * scale[:, None]

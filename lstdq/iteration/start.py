@@ -41,8 +41,9 @@ def first_gain(backup: Backup, W: Array, gamma: float, settled: float) -> tuple[
         F = np.eye(n, k) + F * (0.1 / np.linalg.norm(F))
     # Every mode must cost something, or value iteration would leave it unstable.
     seen, diagonal = W.copy(), np.abs(W.diagonal())
-    seen.flat[: n * (k + 1) : k + 1] += 1e-3 * settled * (diagonal[:n] + 1e-6 * diagonal.min()
-                                                          + 1e-10 * diagonal.max())
+    seen.flat[: n * (k + 1) : k + 1] += (
+        1e-3 * settled * (diagonal[:n] + 1e-6 * diagonal.min() + 1e-10 * diagonal.max())
+    )
     plain, before, K = Backup(backup.F, continuous=backup.continuous), 0.0, None
     for P in horizons(F, seen):
         size = P.trace()

@@ -68,11 +68,13 @@ def design(
     own = np.concatenate((np.arange(n), np.arange(N, len(scale))))
     doubt = misfit(evidence, law, problem.W, q.P[:n, :n], own)
     origin = memory.copies(problem.point)
+    # Chance may lend an action an effect on a mode; the draws would then take it as real.
+    pole = hidden_pole() if share < 1 and not doubt else None
     result = Result(
         task=problem.task,
         method=method,
         iterations=iterations,
-        confidence=0.0 if doubt else share,
+        confidence=0.0 if doubt or pole is not None else share,
         diagnostics=Diagnostics(
             samples=len(data),
             noise=evidence.noise,
@@ -105,7 +107,6 @@ def design(
         law=law,
     )
     if result.confidence < options.confidence:
-        pole = None if doubt else hidden_pole()
         raise UncertainGainError(shortfall(result, options.confidence, doubt, pole), result)
     return result
 

@@ -84,7 +84,10 @@ def fit_game(
     """
     options = Options(confidence, None, max_iterations)
     check_method(method, data)
-    d, level = checks.count(disturbances, "disturbances"), checks.positive(attenuation, "attenuation")
+    d, level = (
+        checks.count(disturbances, "disturbances"),
+        checks.positive(attenuation, "attenuation"),
+    )
     n, k = data.nstates, data.nstates + data.nactions
     if d >= data.nactions:
         raise LearningError(

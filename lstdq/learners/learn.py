@@ -1,12 +1,13 @@
 """Collect, fit, improve, repeat."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lstdq.backup.methods import samples_needed
+from lstdq.backup.methods import ON_PSI, samples_needed
 from lstdq.base import checks
 from lstdq.base.checks import Seed
 from lstdq.base.errors import LearningError, UncertainGainError
@@ -79,7 +80,10 @@ def learn(
     >>> result.K.round(1), len(result.data)
     (array([[0.4, 1.2]]), 5000)
     """
-    gamma, wanted = checks.fraction(gamma, "gamma"), checks.fraction(confidence, "confidence", zero=True)
+    gamma, wanted = (
+        checks.fraction(gamma, "gamma"),
+        checks.fraction(confidence, "confidence", zero=True),
+    )
     tolerance = checks.fraction(tolerance, "tolerance", zero=True)
     rig = Rig(
         plant,
@@ -96,7 +100,9 @@ def learn(
     if any(each is not None for each in (Q, R, N)):
         cost_matrix(Q, R, N, n, m)
     if not checks.deviations(exploration, m, "exploration").all():
-        raise LearningError("An action has no exploration, so nothing can be learned. Pass more than 0.")
+        raise LearningError(
+            "An action has no exploration, so nothing can be learned. Pass more than 0."
+        )
     size = max(50, 10 * (n + m), 2 * samples_needed(method, n, m))
     steps = budget(max(5000, 10 * size) if steps is None else steps, rig)
     K, point = checks.gain(0 if K0 is None else K0, m, n, "K0"), rig.point
@@ -113,8 +119,8 @@ def learn(
                 rig.run(size, K, point, length, _CAUTIOUS_GROWTH)
                 length *= 2
             size, last = rig.steps, rig.steps == steps
+            data = rig.data(first if on_policy else 0)
             try:
-                data = rig.data(first if on_policy else 0)
                 result = fit(data, Q, R, N, K0=K if safe else None, confidence=wanted, **options)
             except LearningError as refusal:
                 if last or (Q is None and data.costs is None):
@@ -122,7 +128,12 @@ def learn(
                     if isinstance(refusal, UncertainGainError):
                         refusal.result = replace(refusal.result, data=rig.data())
                     raise
-                safe = safe and not iterations  # only the user's gain is beyond doubt
+                safe = K0 is not None and not iterations  # only the user's gain is beyond doubt
+                if method in ON_PSI and not safe:
+                    # These methods need data near the origin, which any sure gain can supply.
+                    with suppress(LearningError):
+                        guide = fit(data, Q, R, N, **options | {"method": None})
+                        safe, K, point = True, guide.K, np.concatenate(guide.operating_point)
                 continue
             iterations += result.iterations
             settled = safe and first > 0 and _change(result, K) <= tolerance

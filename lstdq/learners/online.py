@@ -158,6 +158,8 @@ class OnlineLearner:
         noise = (model.noise**2).sum(axis=1) + past.floor[self._k :] ** 2 / past.count
         expected = 1 + (model.whitened(piece.signals) ** 2).sum(axis=0) / past.count
         # The median, so that a single glitch does not erase the past.
-        ratio = float(np.median(model.residuals(piece.signals) ** 2 / expected, axis=1).dot(1 / noise))
+        ratio = float(
+            np.median(model.residuals(piece.signals) ** 2 / expected, axis=1).dot(1 / noise)
+        )
         ratio /= 0.455 * self._n
         return ratio > 3 and surprise(ratio * len(piece) / 3, len(piece) / 3) > CERTAIN

@@ -49,7 +49,7 @@ def fit_output_feedback(
         Row t is applied after output t is measured.
     Q, R : (p, p), (m, m) array_like
     lags : int or "auto"
-        The window's length in samples; "auto" picks up to 64 by BIC.
+        The window's length in samples; "auto" picks up to 64 by AIC.
     method : {"denoised", "pairwise"}, optional
     gamma, confidence, operating_point, integral_action, max_iterations
         As for `fit`, with outputs in place of states.
@@ -71,7 +71,9 @@ def fit_output_feedback(
     options, gamma = Options(confidence, None, max_iterations), checks.fraction(gamma, "gamma")
     length = None if lags == "auto" else checks.count(lags, "lags")
     if method not in (None, "denoised", "pairwise"):
-        raise LearningError(f"method is {method!r}. Output feedback takes 'denoised' or 'pairwise'.")
+        raise LearningError(
+            f"method is {method!r}. Output feedback takes 'denoised' or 'pairwise'."
+        )
     if isinstance(outputs, Transitions) == (actions is not None):
         raise LearningError(
             "Pass the arrays outputs and actions, or Transitions alone with Q= and R= by name."
@@ -88,6 +90,6 @@ def fit_output_feedback(
     memory, scale = with_integrators(memory, integral_action), data_scale(evidence, data)
     point, rest, notes = operating(evidence, operating_point, scale)
     used = columns[-1] // len(scale) + 1
-    notes = (f"the window has {used} lags{', chosen by BIC' * (length is None)}", *notes)
+    notes = (f"the window has {used} lags{', chosen by AIC' * (length is None)}", *notes)
     problem = Problem("output", memory, weights_for(memory, Q, R, None), gamma, point, scale, notes)
     return design(data, evidence, method, estimate(method, data, evidence, rest), problem, options)

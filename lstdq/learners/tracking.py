@@ -67,7 +67,10 @@ def fit_tracking(
     options = Options(confidence, None, max_iterations)
     check_method(method, data)
     n, m = data.nstates, data.nactions
-    C, A = checks.matrix(outputs, None, n, "outputs"), checks.matrix(generator, None, None, "generator")
+    C, A = (
+        checks.matrix(outputs, None, n, "outputs"),
+        checks.matrix(generator, None, None, "generator"),
+    )
     p, h = len(C), len(A)
     A = checks.matrix(A, h, h, "generator")
     if reference is None and h < p:
@@ -83,6 +86,8 @@ def fit_tracking(
         )
     error = np.block([[C, -C_r, np.zeros((p, m))], [np.zeros((m, n + h)), np.eye(m)]])
     W = error.T @ cost_matrix(Q, R, None, p, m) @ error
-    evidence, method, estimated, problem = pose(data, (0, R, None), gamma, method, operating_point, None)
+    evidence, method, estimated, problem = pose(
+        data, (0, R, None), gamma, method, operating_point, None
+    )
     problem = replace(problem, task="tracking", W=(W + W.T) / 2, generator=A)
     return design(data, evidence, method, estimated, problem, options)

@@ -21,6 +21,11 @@ def notes(
     if evidence.sensor:
         handled = denoised or method == "instrumented"
         said.append(f"sensor noise: {'its bias was removed by instruments' if handled else other}")
+    if evidence.sensor and evidence.sensor.afterwards:
+        said.append(
+            "the logged feedback seems to have seen the state without that noise; if it came from "
+            "a Kalman filter instead, K is slightly biased and fit_output_feedback is not"
+        )
     if filters:
         said.append("controller() filters the measurements; K is the gain for the true state")
     elif evidence.noisy_sensors:
@@ -31,7 +36,7 @@ def notes(
             done = "the regression on Ψ includes it"
         said.append(f"noise grows with the state or the action: {done or other}")
     if doubt:
-        said.append(f"the model does not fit: {doubt}")
+        said.append(f"the model is in doubt: {doubt}")
     elif evidence.past is not None:
         said.append("the residuals depend on the past, but too little to change the closed loop")
     return tuple(said)
@@ -51,7 +56,7 @@ def shortfall(result: Record, wanted: float, doubt: str | None, pole: complex | 
     found, continuous = result.diagnostics, result.task == "continuous"
     radius = np.abs(np.linalg.eigvals(_without_references(result))).max()
     if doubt:
-        why = f"The data do not fit a linear plant in these signals: {doubt}"
+        why = f"The data do not back a linear model in these signals: {doubt}"
     elif pole is not None:
         why = unstabilisable(pole)
     elif result.gamma < 1 and not continuous and radius >= 1 - 1e-9:

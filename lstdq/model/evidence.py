@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lstdq.base.chance import SUSPECT
 from lstdq.base.checks import Array
 from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
-from lstdq.model.excitation import excitation, require_independent, require_samples
+from lstdq.model.excitation import effects, excitation, require_independent, require_samples
+from lstdq.model.growth import fit_growth
 from lstdq.model.instruments import SensorNoise, sensor_noise
 from lstdq.model.linear import Linear, regress
-from lstdq.model.psi_regression import PsiRegression, growth_regression
+from lstdq.model.psi_regression import PsiRegression
 from lstdq.model.variance import Sifted, action_bend, sift
 
 Source = Transitions | Moments
@@ -35,6 +37,7 @@ class Evidence:
     richer: Linear | None = None  # a model with that past in it
     later: history.Later | None = None
     bend: Array | None = None  # what curves in the actions explain, if beyond chance
+    steady: bool = True  # whether the residuals keep one size; a nonlinearity's do not
     skipped: tuple[str, ...] = ()
 
     @property
@@ -83,6 +86,10 @@ def gather(data: Source) -> Evidence:
         skipped.append("sensor noise, delays and hidden states: too few consecutive rows")
     else:
         past, later = history.past(pairs, model, k, k), history.later(pairs, model, k)
+        # An action that does little may act later; feedback with memory may know a hidden state.
+        suspect = later.score > SUSPECT or effects(model, k).min() < 1
+        if past is None and suspect and (long := _longest(windows, data)):
+            past = history.past(long, model, k, k)
     if past is not None:
         long = _longest(windows, data)
         if long is None:
@@ -98,15 +105,14 @@ def gather(data: Source) -> Evidence:
         if sensor and sensor.whole:
             past = None
         else:
-            long = long or pairs
-            richer = history.window_model(long, n, k, (len(long.mean) - n) // k - 1)
+            richer = _richer(data, kept, variance, long or pairs)
 
     growth, alpha, bend = None, 0.0, None
     if (grows or outliers) and isinstance(data, Transitions):
         bend = action_bend(data.signals if kept is None else data.signals[:, kept], n)
     if variance is not None and isinstance(data, Transitions):
         rows = slice(None) if kept is None else kept
-        growth, alpha = growth_regression(data.signals[:, rows], model, variance[rows])
+        model, growth, alpha = fit_growth(data.signals[:, rows], model, variance[rows])
     elif grows:
         why = "it cannot be told from sensor noise" if sensor else "Ψ is too large for these data"
         skipped.append(f"noise that grows with z is suspected, but {why}")
@@ -123,6 +129,7 @@ def gather(data: Source) -> Evidence:
         richer=richer,
         later=later,
         bend=bend,
+        steady=not grows,
         skipped=tuple(skipped),
     )
 
@@ -136,6 +143,19 @@ def _windows(data: Source, kept: Array | None, weights: Array | None) -> Callabl
     if isinstance(data, Moments):
         return data.scatters.__getitem__
     return lambda lags: window_scatter(data, lags, window_rows(data, lags, kept), weights)
+
+
+def _richer(data: Source, kept: Array | None, variance: Array | None, window: Scatter) -> Linear:
+    """Fit as much of the past as the data support."""
+    n, k = data.nstates, data.nstates + data.nactions
+    if isinstance(data, Transitions):
+        for lags in (24, 10):
+            rows, width = window_rows(data, lags, kept), (lags + 1) * k
+            if width <= 400 and len(rows) >= max(5 * width, len(data) / 3):
+                weights = None if variance is None else 1 / variance
+                window = window_scatter(data, lags, rows[:: 1 + len(rows) // 50_000], weights)
+                break
+    return history.window_model(window, n, k, max(history.best_length(window, n, k), 2) - 1)
 
 
 def _longest(windows: Callable[[int], Scatter], data: Source) -> Scatter | None:

@@ -62,10 +62,18 @@ def excitation(model: Linear, n: int, actions: Sequence[str]) -> Array:
     share: Array = own / model.scatter.spread[places]
     if share.min() < _FAINT and not model.exact:
         # Faint exploration is real if its effect stands far above the residuals.
-        effect = ((model.unmix @ model.F[:, places] * own) ** 2).sum(axis=0) / model.scatter.count
+        effect = effects(model, n + len(actions))[: len(actions)]
         for name in np.array(actions)[(share < _FAINT) & (effect < 10)]:
             raise unexplored(str(name))
     return share
+
+
+def effects(model: Linear, k: int) -> Array:
+    """Return the variance that each action's own part causes, in units of the residuals'."""
+    acts = model.columns % k >= len(model.F)
+    caused = ((model.unmix @ model.F[:, acts]) ** 2).sum(axis=0)
+    sizes: Array = caused / (model.whiten[:, acts] ** 2).sum(axis=0)
+    return sizes
 
 
 def unexplored(action: str) -> LearningError:

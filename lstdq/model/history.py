@@ -54,6 +54,20 @@ def later(window: Scatter, model: Linear, k: int) -> Later:
     )
 
 
+def best_length(window: Scatter, n: int, k: int) -> int:
+    """Return the number of rows of the window to regress on, by Akaike's criterion."""
+    scores, floor, T = [], window.floor[-n:], window.count
+    for length in range(1, (len(window.mean) - n) // k + 1):
+        rest = np.vstack((window.root[length * k :, -n:], np.diag(floor)))
+        size = np.abs(np.linalg.qr(rest, mode="r").diagonal())
+        if (size < 3 * floor).all():
+            return length
+        # Hurvich and Tsai's correction keeps short data from getting a long window.
+        penalty = 2 * n * k * length * T / max(T - k * length - n - 2, 1)
+        scores.append(2 * T * np.log(size).sum() + penalty)
+    return int(np.argmin(scores)) + 1
+
+
 def window_model(window: Scatter, n: int, k: int, lags: int) -> Linear:
     """Regress s' on the last `lags` + 1 rows, leaving out what is redundant.
 

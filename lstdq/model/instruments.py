@@ -36,6 +36,7 @@ class SensorNoise(NamedTuple):
     sensor: Array
     process: Array
     whole: bool  # whether it leaves nothing unexplained
+    afterwards: bool  # whether the noise seems to have missed the logged feedback
 
 
 def two_stage(
@@ -55,10 +56,13 @@ def two_stage(
     basis, root = np.linalg.qr(window.root[:, columns])
     valid = columns >= n
     z, y = basis.T[valid] @ window.root[:, :k], basis.T[valid] @ window.root[:, -n:]
-    weights = plain.whiten.T @ np.linalg.pinv(z @ plain.whiten.T)
-    F = (weights @ y).T
+    U, strength, Vt = np.linalg.svd(z @ plain.whiten.T, full_matrices=False)
+    # Spare instruments fit noise, which pulls towards the plain regression; undo that pull.
+    unpulled = np.maximum(strength - max(len(z) - k - 1, 0) / strength, strength / 4)
+    weights, before = plain.whiten.T @ (Vt.T / unpulled) @ U.T, y - z @ plain.F.T
+    F = plain.F + (weights @ before).T
     influence = np.linalg.inv(root)[:, valid] @ weights.T
-    return TwoStage(F, columns, influence, y - z @ F.T, y - z @ plain.F.T)
+    return TwoStage(F, columns, influence, y - z @ F.T, before)
 
 
 def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
@@ -66,11 +70,11 @@ def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
     n, k = plain.F.shape
     lags = (len(window.mean) - n) // k - 2  # the oldest one only serves the covariance
     fit = two_stage(window, plain, lags)
-    # A simulation may have fed back the true state, and added the noise to the log afterwards.
-    other = two_stage(window, plain, lags, measured_feedback=False)
-    misfit = _crosstalk(window, fit.F)
-    if surprise(misfit / 2, n * n - n) > SUSPECT and _crosstalk(window, other.F) < misfit / 4:
-        fit = other
+    afterwards = _fed_back_true_state(window, n, k, lags)
+    if afterwards:
+        other = two_stage(window, plain, lags, measured_feedback=False)
+        afterwards = _crosstalk(window, other.F) < _crosstalk(window, fit.F) + 2 * n
+        fit = other if afterwards else fit
     if len(fit.explained) <= k:
         return None
 
@@ -100,7 +104,30 @@ def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
         np.array([right[:, :k], right[:, k:]]),
     )
     model = replace(plain, F=fit.F, noise=noise, spread=spread)
-    return SensorNoise(model, noise @ sensor, noise @ process, whole)
+    return SensorNoise(model, noise @ sensor, noise @ process, whole, afterwards)
+
+
+def _fed_back_true_state(window: Scatter, n: int, k: int, lags: int) -> bool:
+    """Tell whether the action looks like a gain on the state as it was before sensor noise.
+
+    So it is in a simulation whose noise was added to the log afterwards. The action then
+    depends on the past, but only through what that says of the present state. Feedback from an
+    exact Kalman filter gives the same statistics; mistaking that costs a few percent, while
+    the opposite mistake can cost stability.
+    """
+    past = np.arange(k, k * (lags + 1))
+    sums = window.take(np.concatenate((past, np.arange(k))))
+    rows, m = sums.root[: len(past)][sums.independent[: len(past)]], k - n
+    s, a = rows[:, -k:-m], rows[:, -m:]
+    whole = sums.root[:, -k:]
+
+    def score(gain: Array) -> float:
+        rest = np.linalg.qr(whole[:, n:] - whole[:, :n] @ gain, mode="r")
+        chi2 = float((((a - s @ gain) @ np.linalg.inv(rest)) ** 2).sum() * window.count)
+        return surprise(chi2, len(rows) * m)
+
+    plain = np.linalg.lstsq(whole[:, :n], whole[:, n:], rcond=None)[0]
+    return score(plain) > SUSPECT > score(np.linalg.lstsq(s, a, rcond=None)[0])
 
 
 def _covariances(window: Scatter, F: Array) -> tuple[Array, Array]:

@@ -25,7 +25,9 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
     n, k = data.nstates, data.nstates + data.nactions
     require_samples(len(data), k + 4, n)
     size = int(np.clip(len(data) // max(_INTERVALS, 20 * k), 1, 100))
-    fits = {each: _fit(data, steps, size, each) for each in ([hold] if hold else ["linear", "zero"])}
+    fits = {
+        each: _fit(data, steps, size, each) for each in ([hold] if hold else ["linear", "zero"])
+    }
     hold = min(fits, key=lambda each: np.log(np.abs(fits[each][0].noise.diagonal())).sum())
     plain, signals, chained = fits[hold]
     model, kept, skipped, past = plain, np.ones(len(chained), bool), [], None
@@ -66,7 +68,9 @@ def _fit(data: Transitions, steps: Array, size: int, hold: str) -> tuple[Linear,
     if hold == "linear":
         change[n:, :-1] = np.diff(z[n:])
     # A run's last step has no action at its end, so it is left out.
-    first = np.concatenate([np.arange(a, b - size, size) for a, b in zip(data.starts, ends, strict=True)])
+    first = np.concatenate(
+        [np.arange(a, b - size, size) for a, b in zip(data.starts, ends, strict=True)]
+    )
     require_samples(len(first), k + 2, n)
     edges = np.column_stack((first, first + size)).ravel()
 

@@ -18,7 +18,7 @@ _SEARCH_WIDTH = 400
 
 
 def gather_window(data: Transitions, length: int | None) -> Evidence:
-    """Regress the next output on the last `length` samples, by default as many as BIC picks."""
+    """Regress the next output on the last `length` samples, by default as many as AIC picks."""
     n, k = data.nstates, data.nstates + data.nactions
     if length is not None and length * k > WIDEST:
         raise LearningError(
@@ -26,7 +26,9 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
             "Use fewer lags, or sample more slowly."
         )
     require_samples(len(data), 2 * k + 4, n)
-    require_varying(window_scatter(data, 0, window_rows(data, 0)), data.state_names, data.action_names)
+    require_varying(
+        window_scatter(data, 0, window_rows(data, 0)), data.state_names, data.action_names
+    )
     best, searched = _choose(data, None)
     model = _model(data, (length or best) - 1, None)
     kept, lags = None, int(model.columns[-1]) // k
@@ -46,7 +48,7 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
     if not model.exact:
         longer = _scatter(data, lags + 1, kept)
         if longer.count > 2 * len(longer.mean):
-            later = history.later(longer, model, k)
+            later = _later(longer, model, k)
         else:
             skipped.append("the timing of the actions: too few rows")
         if length is not None and length < best:
@@ -67,6 +69,14 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
         later=later,
         skipped=tuple(skipped),
     )
+
+
+def _later(longer: Scatter, model: Linear, k: int) -> history.Later | None:
+    """Any controller with memory reacts to the residual; only a near identity is suspect."""
+    later, acts = history.later(longer, model, k), model.columns % k >= len(model.F)
+    reaction = ((model.unmix @ later.effect) ** 2).sum(axis=0)
+    own = 1 / (model.whiten[:, acts] ** 2).sum(axis=0)[: len(reaction)]
+    return later if (reaction > 20 * own).any() else None
 
 
 def _with_targets(model: Linear, lags: int, k: int) -> Array:
@@ -100,14 +110,7 @@ def _choose(data: Transitions, kept: Array | None) -> tuple[int, int]:
         if longest <= tried:
             break
         sums, tried = _scatter(data, longest - 1, kept), longest
-        scores = []
-        for length in range(1, longest + 1):
-            rest = np.vstack((sums.root[length * k :, -n:], np.diag(sums.floor[-n:])))
-            size = np.abs(np.linalg.qr(rest, mode="r").diagonal())
-            if (size < 3 * sums.floor[-n:]).all():
-                return length, longest + 1
-            scores.append(2 * sums.count * np.log(size).sum() + np.log(sums.count) * n * k * length)
-        best = int(np.argmin(scores)) + 1
+        best = history.best_length(sums, n, k)
         if best <= longest // 2:
             break
     return best, tried

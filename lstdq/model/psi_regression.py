@@ -1,4 +1,4 @@
-"""Regressions on Ψ: of s'ᵀPs', which is LSTD, and of wᵀPw, which is the noise's growth."""
+"""Regressions on Ψ for every P at once. That of s'ᵀPs' is LSTD."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from lstdq.base.errors import LearningError
 from lstdq.base.linalg import clip_spectrum
 from lstdq.base.quadratic import form, squares, unvecs, vecs
 from lstdq.data.moments import QuadraticSums
-from lstdq.data.psi_sums import full_rank, homogeneous, psi_size, psi_sums, ridged
+from lstdq.data.psi_sums import full_rank, psi_size, psi_sums
 from lstdq.model.linear import Linear
 
 _KEPT = 20_000  # samples that are held on to for the standard errors, beyond 10 per feature
@@ -33,7 +33,7 @@ class PsiRegression:
         theta, p = self.theta @ vecs(P), psi_size(len(x))
         residual = np.abs(form(P, y.T) - form(unvecs(theta[:p]), x.T) - theta[p:] @ features)
         meat = psi_sums(x * np.sqrt(residual), features=features * residual)[0] * rows
-        return _table(np.linalg.solve(self.gram, clip_spectrum(meat, 0)), self.whiten, len(x))
+        return tabulate(np.linalg.solve(self.gram, clip_spectrum(meat, 0)), self.whiten, len(x))
 
 
 def lstd_regression(signals: Array, origin: Array, model: Linear, constant: bool) -> PsiRegression:
@@ -44,7 +44,7 @@ def lstd_regression(signals: Array, origin: Array, model: Linear, constant: bool
     if origin.any():
         z, y = z - origin[:, None], y - origin[:n, None]
     x, ones = whiten @ z, np.broadcast_to(1.0, (int(constant), signals.shape[1]))
-    return _solved(*psi_sums(x, y, features=ones), whiten, _sample(x, ones, y))
+    return _solved(*psi_sums(x, y, features=ones), whiten, few(x, ones, y))
 
 
 def lstd_from_sums(
@@ -59,28 +59,6 @@ def lstd_from_sums(
         X = np.vstack((X, np.eye(len(sums.gram))[-1]))
     Y = vecs(squares(np.column_stack((np.eye(n), sums.mean[k:] - origin[:n]))))
     return _solved(X @ sums.gram @ X.T, X @ sums.cross @ Y.T, whiten, None)
-
-
-def growth_regression(
-    signals: Array, model: Linear, variance: Array
-) -> tuple[PsiRegression, float]:
-    """Return H, the regression of wᵀPw on Ψ(z), and its James–Stein factor α.
-
-    The features also hold z and 1, so that H does not depend on the operating point.
-    """
-    scale = variance**-0.5
-    x, w = homogeneous(model.whitened(signals)) * scale, model.residuals(signals) * scale
-    gram, cross = psi_sums(x, w)
-    gram = ridged(gram)
-    theta = np.linalg.solve(gram, cross)
-    # α compares what Ψ explains of the residuals' whole size with what chance would.
-    size, u = vecs(model.unmix.T @ model.unmix), ((model.unmix @ w) ** 2).sum(axis=0)
-    fitted, p = (cross @ size) @ (theta @ size), len(gram)
-    explained = fitted - (cross[-1] @ size) ** 2 / gram[-1, -1]
-    chance = (p - 3) * (u @ u - fitted) / (len(u) - p)
-    table = _table(theta, model.whiten, len(x))
-    alpha = float(np.clip(1 - chance / explained, 0, 1)) if explained > 0 else 0.0
-    return PsiRegression(table, model.whiten, gram, theta, _sample(x, x[:0], w)), alpha
 
 
 def whiten_about(model: Linear, origin: Array) -> Array:
@@ -100,16 +78,18 @@ def _solved(
             "the plant ran away. Explore with Gaussian noise, or use method='denoised'."
         )
     theta = np.linalg.solve(gram, cross)
-    return PsiRegression(_table(theta, whiten, len(whiten)), whiten, gram, theta, sample)
+    return PsiRegression(tabulate(theta, whiten, len(whiten)), whiten, gram, theta, sample)
 
 
-def _table(theta: Array, whiten: Array, size: int) -> Array:
+def tabulate(theta: Array, whiten: Array, size: int) -> Array:
+    """Turn coefficients on Ψ of `size` whitened signals into one matrix in z per target."""
     k = len(whiten)
     table: Array = whiten.T @ unvecs(theta[: psi_size(size)].T)[:, :k, :k] @ whiten
     return table
 
 
-def _sample(x: Array, features: Array, y: Array) -> tuple[Array, Array, Array, float]:
+def few(x: Array, features: Array, y: Array) -> tuple[Array, Array, Array, float]:
+    """Keep enough evenly spaced columns for the standard errors."""
     step = 1 + x.shape[1] // (_KEPT + 10 * psi_size(len(x)))
-    few = x[:, ::step].copy()
-    return few, features[:, ::step].copy(), y[:, ::step].copy(), x.shape[1] / few.shape[1]
+    kept = x[:, ::step].copy()
+    return kept, features[:, ::step].copy(), y[:, ::step].copy(), x.shape[1] / kept.shape[1]

@@ -6,10 +6,9 @@ import numpy as np
 
 from lstdq.base.chance import CERTAIN, SUSPECT, surprise
 from lstdq.base.checks import Array
-from lstdq.base.linalg import clip_spectrum
-from lstdq.base.quadratic import unvecs
-from lstdq.data.psi_sums import homogeneous, psi_size, psi_sums, ridged
+from lstdq.data.psi_sums import homogeneous, psi_size
 from lstdq.data.scatter import scatter, spans
+from lstdq.model.growth import fit_variance
 from lstdq.model.linear import Linear, regress
 
 LARGEST = 40  # states and actions; the variance is a regression on Ψ
@@ -41,12 +40,14 @@ def screen(model: Linear, signals: Array) -> Screen:
     transform[k:, k:] = model.unmix
     halves = np.zeros((2, k + live))
     halves[0, :k] = halves[1, k:] = 1
-    peak, sums = np.zeros(2), np.zeros((3, 3))
+    peak, sums, fourth = 0.0, np.zeros((3, 3)), np.zeros(k + live)
     score, plain = np.zeros((k, k)), np.zeros((k, k))
     for span in spans(T, 2 * len(signals)):
         x = transform @ (signals[:, span] - model.scatter.mean[:, None])
-        sizes = halves @ (x * x)
-        peak = np.maximum(peak, sizes.max(axis=1))
+        squared = x * x
+        sizes = halves @ squared
+        peak = max(peak, sizes[1].max())
+        fourth += np.einsum("it,it->i", squared, squared)
         # Both sides are bounded, so that heavy tails do not upset the test's level.
         damping = 1 / (k + sizes[0])
         sizes[0] *= damping
@@ -64,10 +65,10 @@ def screen(model: Linear, signals: Array) -> Screen:
     chance = variance * max(rr - np.vdot(plain, plain) / T, 1e-30)
     dof = psi_size(k) * 0.8  # the entries of zzᵀ do not vary quite equally
     directed = surprise(float(np.vdot(score, score)) / chance * dof, dof)
-    leverage, residual = peak.tolist()
     # A row inflates the covariance that it is measured with.
-    wild = residual > _limit(live) * max(1 - residual / model.dof, 0) and model.dof > 5 * live + 15
-    return Screen(wild or leverage > max(_limit(k), T / 100), max(overall, directed) > SUSPECT)
+    wild = peak > _limit(live) * max(1 - peak / model.dof, 0) and model.dof > 5 * live + 15
+    # Several wild rows hide each other from that test, but not from the kurtosis.
+    return Screen(bool(wild or fourth.max() > 10 * T), max(overall, directed) > SUSPECT)
 
 
 def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) -> Sifted:
@@ -98,7 +99,9 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         u = (np.linalg.solve(fit.noise, fit.residuals(signals)) ** 2).sum(axis=0)
         grows = grows or (not fit.exact and screen(fit, core).grows)
         if grows and weigh and not fit.exact:
-            variance = _variance(z, u / len(fit.unmix), kept, variance)
+            x = homogeneous(z)
+            weights = kept / ((x * x).mean(axis=0) if variance is None else variance)
+            variance = fit_variance(x, u / len(fit.unmix), weights)
         expected = (z * z).sum(axis=0) / sums.count + (1 if variance is None else variance)
         # Weights share one scale among all directions of the noise, so they fit less closely.
         limit = _limit(max(len(fit.unmix), 1)) * (1 if variance is None else 3)
@@ -148,15 +151,3 @@ def _core(signals: Array) -> Array:
     reach = np.where(high > low, 2 * (high - low), np.inf)
     inside: Array = ((signals >= low - reach) & (signals <= high + reach)).all(axis=0)
     return inside
-
-
-def _variance(z: Array, u: Array, kept: Array, previous: Array | None) -> Array:
-    """Fit u by a non-negative quadratic in z, weighted by the previous fit."""
-    x = homogeneous(z)
-    if previous is None:
-        previous = (x * x).mean(axis=0)
-    scale = kept / previous
-    gram, cross = psi_sums(x * np.sqrt(scale), targets=(u * scale)[None])
-    theta = np.linalg.solve(ridged(gram), cross)
-    variance: Array = ((clip_spectrum(unvecs(theta[:, 0]), 0).T @ x) ** 2).sum(axis=0)
-    return np.maximum(variance, 0.1 * np.median(variance) + 1e-30)

@@ -88,7 +88,9 @@ def implied_actions(K: object, *per_action: object) -> int | None:
     """Return the number of actions that a gain, or a value given per action, implies."""
     if K is not None and (gain := checks.floats(K, "K")).ndim:
         return len(np.atleast_2d(gain))
-    return next((len(each) for each in per_action if isinstance(each, list | tuple | np.ndarray)), None)
+    return next(
+        (len(each) for each in per_action if isinstance(each, list | tuple | np.ndarray)), None
+    )
 
 
 def budget(steps: object, rig: Rig) -> int:

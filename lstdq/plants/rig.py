@@ -33,7 +33,11 @@ class Rig:
         nactions: int | None,
     ) -> None:
         self.plant, self._rng = as_plant(plant, dt, operating_point), checks.generator(rng)
-        space = getattr(self.plant, "action_space", None) if not hasattr(self.plant, "nactions") else None
+        space = (
+            getattr(self.plant, "action_space", None)
+            if not hasattr(self.plant, "nactions")
+            else None
+        )
         self.m = _count_actions(self.plant, space, nactions)
         self._shape = getattr(space, "shape", (self.m,))
         self._dtype = getattr(space, "dtype", float)
@@ -127,9 +131,14 @@ class Rig:
         distance = float(np.abs(s_next - self._start).max())
         if self._gauged or not self._reach:
             self._reach, self._gauged = max(self._reach, distance), max(self._gauged - 1, 0)
-        left = distance > growth * self._reach or not (self._states is None or self._states.hold(s_next))
+        left = distance > growth * self._reach or not (
+            self._states is None or self._states.hold(s_next)
+        )
         terminated, truncated = bool(outcome[2]), bool(outcome[3] or (left and not outcome[2]))
-        row[k:-3], row[-3:] = s_next, (np.nan if outcome[1] is None else outcome[1], terminated, truncated)
+        row[k:-3], row[-3:] = (
+            s_next,
+            (np.nan if outcome[1] is None else outcome[1], terminated, truncated),
+        )
         self._state = None if terminated or truncated else s_next
         self.steps, self._age = self.steps + 1, self._age + 1
 

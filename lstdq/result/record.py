@@ -108,7 +108,9 @@ class Record:
         """
         C = checks.matrix(C, None, self.measured, "C")
         s0, a0 = self.operating_point
-        step = self._steady(C) @ np.append(checks.per_signal(setpoint, len(C), "setpoint") - C @ s0, 1)
+        step = self._steady(C) @ np.append(
+            checks.per_signal(setpoint, len(C), "setpoint") - C @ s0, 1
+        )
         return s0 + step[: self.measured], a0 + step[self.measured :]
 
     def feedforward(self, C: ArrayLike) -> Array:

@@ -73,7 +73,9 @@ def unreachable_pole(backup: Backup, gamma: float, scale: Array) -> complex | No
     error = np.zeros_like(reach)
     if backup.spread is not None:
         U, V = backup.spread.terms()
-        variance = np.einsum("ni,tni->ti", left.conj(), U @ left).real.T @ V.diagonal(0, 1, 2)[:, n:]
+        variance = (
+            np.einsum("ni,tni->ti", left.conj(), U @ left).real.T @ V.diagonal(0, 1, 2)[:, n:]
+        )
         error = np.sqrt(np.abs(variance))
     unstable = poles.real > -1e-9 if backup.continuous else np.abs(poles) * gamma**0.5 > 1 - 1e-9
     hidden = unstable & (reach <= CERTAIN / 2 * error).all(axis=1)

@@ -9,11 +9,14 @@ import numpy as np
 from lstdq.backup.law import Law
 from lstdq.backup.memory import Memory
 from lstdq.backup.operator import Backup
-from lstdq.base.chance import SUSPECT
+from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
 from lstdq.base.linalg import lyapunov
+from lstdq.base.quadratic import closing
 from lstdq.model.evidence import Evidence
+from lstdq.model.excitation import effects
 from lstdq.model.linear import Linear
+from lstdq.trust.confidence import confidence
 
 _NEGLIGIBLE = 1e-4  # of the variance that the exploration causes
 _LARGE = 0.03  # of the same
@@ -35,6 +38,10 @@ HIDDEN = (
     "out, a disturbance is correlated in time or the plant is far from linear. Use output "
     "feedback (fit_output_feedback, with lags='auto'), or explore closer to the operating point."
 )
+IDLE = (
+    "no action has an effect that stands out from the noise. Record more, or explore harder. If "
+    "the actuators have a long delay, use output feedback: fit_output_feedback."
+)
 SATURATION = (
     "the effect of an action is far from proportional to it, as when the log holds the command "
     "before saturation. Log the action as applied, or pass action_limits when collecting."
@@ -42,59 +49,75 @@ SATURATION = (
 
 
 def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str | None:
-    """Return why the model cannot be trusted, if it cannot. 
+    """Return why the model cannot be trusted, if it cannot.
 
     P weighs s, and `own` are the places of [s; a] in W.
     """
     model, later, past = evidence.model, evidence.later, evidence.past
-    late = later is not None and later.score > SUSPECT
-    if not late and past is None and evidence.bend is None:
+    if model.exact:
         return None
-    n, k, W = len(P), len(own), W[np.ix_(own, own)]
+    n, k = len(P), len(own)
+    seen = effects(model, k)
+    idle = surprise(seen.sum() * model.dof, len(seen) * len(model.unmix)) < SUSPECT
+    if later is not None and later.score < SUSPECT:
+        later = None
+    if not idle and later is None and past is None and evidence.bend is None:
+        return None
 
     def size(rows: Array) -> float:
         return float(np.vdot(rows @ P, rows))
 
     acts = model.columns % k >= n
-    fresh = 1 / np.linalg.norm(model.whiten[:, acts], axis=0)
-    effect = size((model.F[:, acts] * fresh).T)
-    if late and later is not None and size(later.explained) > _LARGE * effect:
+    caused = (model.F[:, acts] / np.linalg.norm(model.whiten[:, acts], axis=0)).T
+    effect, causes = size(caused), {}
+    if later is not None and (late := size(later.explained)) > _LARGE * effect:
         # Feedback also ties the next action to the residual, but against the action's effect.
-        B = model.F[:, np.searchsorted(model.columns, np.arange(n, k))]
-        along = np.vdot(P @ B, later.effect) > 0 and size(B.T) > 0.01 * size(model.F[:, acts].T)
-        clear = ((model.unmix @ model.F[:, acts] * fresh) ** 2).sum() * model.scatter.count
-        if along or clear < 4 * acts.sum() * len(model.unmix) + 16:
-            return LATER
+        B = model.F[:, acts][:, : k - n]
+        along = np.vdot(P @ B, later.effect) > 0 and size(caused[: k - n]) > _LARGE * late
+        if along or (idle and late > 0.3 * size(model.noise.T)):
+            causes[LATER] = late
     if evidence.bend is not None and size(evidence.bend) > 3 * _LARGE * effect:
-        return SATURATION
-    if past is None or size(past.explained) < _NEGLIGIBLE * effect:
-        return None
-    if evidence.richer is None:
-        return HIDDEN if size(past.explained) > _LARGE * effect else None
-    if _mismatch(model, evidence.richer, law, W, k) < _MISMATCH:
-        return None
-    return DELAY if size(past.by_actions) > 0.5 * size(past.explained) else HIDDEN
+        causes[SATURATION] = size(evidence.bend)
+    if past is not None and (early := size(past.explained)) > _NEGLIGIBLE * effect:
+        if (richer := evidence.richer) is None:
+            matters = early > _LARGE * effect
+        else:
+            # A hidden mode that is slow, or that the logged feedback held, may be unstable
+            # however faint its trace.
+            lurks = later is not None or richer.columns[-1] >= 4 * k
+            lurks = lurks and evidence.steady and not evidence.sensor and model.columns[-1] < k
+            matters = lurks or not _agrees(model, richer, law, W[np.ix_(own, own)])
+        if matters:
+            causes[DELAY if size(past.by_actions) > 0.5 * early else HIDDEN] = early
+    return max(causes, key=causes.__getitem__, default=IDLE if idle else None)
 
 
-def _mismatch(model: Linear, richer: Linear, law: Law, W: Array, k: int) -> float:
-    """Compare the two models' closed loops by their response to a kick at the actuators."""
-    (A1, B1, C1), (A2, B2, C2) = (_closed(each, law, k) for each in (model, richer))
+def _agrees(model: Linear, richer: Linear, law: Law, W: Array) -> bool:
+    """Tell whether the richer model's loop is surely stable, and answers a kick much the same."""
+    loops = [_closed(each, law, len(W)) for each in (model, richer)]
+    (A1, B1, C1), (A2, B2, C2) = (
+        (
+            backup.F @ closing(K),
+            backup.F[:, K.shape[1] :],
+            np.vstack((np.eye(len(model.F), K.shape[1]), -K)),
+        )
+        for backup, K in loops
+    )
     A = np.block([[A1, np.zeros((len(A1), len(A2)))], [np.zeros((len(A2), len(A1))), A2]])
     both, first = np.hstack((C1, -C2)), np.hstack((C1, 0 * C2))
     X = lyapunov(A, np.array([both.T @ W @ both, first.T @ W @ first]))
     if X is None:
-        return np.inf
+        return False
     kick = np.vstack((B1, B2)) / np.sqrt(np.abs(W.diagonal()[len(model.F) :]))
-    difference, whole = np.einsum("ia,bij,ja->b", kick, X, kick)
-    return float(abs(difference / whole) ** 0.5)
+    difference, whole = np.einsum("ia,bia->b", kick, X @ kick)
+    return bool(difference < _MISMATCH**2 * whole and confidence(*loops[1], richer.dof) >= 0.95)
 
 
-def _closed(model: Linear, law: Law, k: int) -> tuple[Array, Array, Array]:
-    n = len(model.F)
-    F = Memory.of(model.columns, ("",) * n, ("",) * (k - n)).lift(Backup(model.F)).F
-    N, h = len(F), len(law.A)
-    measure = np.eye(n, N + h)
-    act = -law.D[:, :n] @ measure - law.C @ np.eye(h, N + h, N)
-    B = np.vstack((F[:, N:], np.zeros((h, k - n))))
-    A = np.block([[F[:, :N], np.zeros((N, h))], [law.B[:, :n] @ np.eye(n, N), law.A]]) + B @ act
-    return A, B, np.vstack((measure, act))
+def _closed(model: Linear, law: Law, k: int) -> tuple[Backup, Array]:
+    """Return the plant beside the controller's states, and the gain that closes the loop."""
+    n, h = len(model.F), len(law.A)
+    memory = Memory.of(model.columns, ("",) * n, ("",) * (k - n))
+    K = np.hstack((law.D[:, :n] @ np.eye(n, memory.size), law.C))
+    if h:
+        memory = memory.extended(law.B[:, :n] @ np.eye(n, memory.rows.shape[1]), law.A, ("",) * h)
+    return memory.lift(Backup(model.F, model.spread)), K

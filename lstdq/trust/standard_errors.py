@@ -46,7 +46,7 @@ def _backup_errors(estimate: Estimate, memory: Memory, P: Array) -> Iterator[Arr
         errors = estimate.quadratic.errors(P[:n, :n])
         if errors is not None:
             select = np.eye(width)[memory.places]
-            yield estimate.weight * select.T @ errors @ select
+            yield select.T @ errors @ select
     if estimate.linear is None:
         return
     lifted = memory.lift(Backup(estimate.linear.F, estimate.linear.spread))

@@ -1,0 +1,157 @@
+"""The command line: `lstdq fit LOG...`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import lstdq
+from lstdq.backup.methods import METHODS
+from lstdq.base.checks import Array
+from lstdq.base.errors import LearningError
+from lstdq.result.result import Result
+
+_READER = ("time", "episode", "costs", "rewards", "dt", "skip", "decimal", "dayfirst", "encoding")
+_FITTER = ("Q", "R", "gamma", "method", "confidence", "integral_action")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 0, 1 for a refusal, or 2 for bad usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a console may have no γ
+    given = _parser().parse_args(arguments)
+    try:
+        _check_targets(given)
+        result = _fit(given)
+        print(json.dumps(_summary(result)) if given.json else result, flush=True)
+        if given.save:
+            result.save(given.save)
+        if given.plot:
+            _plot(result, given.plot)
+    except (LearningError, OSError) as refusal:
+        words = str(refusal).replace(
+            "The gain is in this error's .result; confidence=0 turns the check off.",
+            "--confidence 0 shows the gain all the same.",
+        )
+        print(f"lstdq: {words.replace('fit_output_feedback', '--outputs')}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lstdq", description="Learn a controller from data.")
+    parser.add_argument("--version", action="version", version=version("lstdq"))
+    fit = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
+        "fit",
+        help="learn a gain from logs",
+        description="Learn the gain K of a = a0 - K(s - s0) from logs.",
+        epilog="Example: lstdq fit run.csv --states pos,vel --actions force --Q 1,1 --R 1",
+    )
+    fit.add_argument("logs", nargs="+", metavar="LOG", help="text tables, .gz, .mat or .npz")
+    add = fit.add_mutually_exclusive_group(required=True).add_argument
+    add("--states", metavar="NAMES", help="the state's columns, separated by commas")
+    add("--outputs", metavar="NAMES", help="the same for output feedback")
+    fit.add_argument("--actions", metavar="NAMES", required=True, help="the actions' columns")
+
+    add = fit.add_argument_group("the problem").add_argument
+    add("--Q", type=_numbers, help="state or output weights: 1, or 1,2, or '1,0;0,2'")
+    add("--R", type=_numbers, help="action weights, in the same way")
+    add("--gamma", type=float, help="the discount (default 1)")
+    add("--method", choices=METHODS, help="default denoised")
+    add("--confidence", type=float, help="the least confidence (default 0.95; 0 is no check)")
+    add("--lags", type=int, help="the window of output feedback (default: from the data)")
+    add("--integral-action", type=_numbers, metavar="C", help="what to integrate, as in 1,0")
+
+    add = fit.add_argument_group("the logs").add_argument
+    add("--time", metavar="NAME", help="the time column (default: an obvious one; '' for none)")
+    add("--episode", metavar="NAME", help="the episode column (the same)")
+    add("--costs", metavar="NAME", help="observed costs, in place of --Q and --R")
+    add("--rewards", metavar="NAME", help="or observed rewards")
+    add("--dt", type=float, help="the sampling period")
+    add("--skip", type=int, metavar="ROWS", help="data rows to drop from each file's start")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if ambiguous")
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="for ambiguous dates")
+    add("--encoding", help="the text's encoding (default UTF-8)")
+
+    add = fit.add_argument_group("the result").add_argument
+    add("--json", action="store_true", help='print an object with "K"')
+    add("--save", metavar="FILE", help="write the result, for lstdq.load")
+    add("--plot", metavar="FILE", help="draw convergence, poles and residuals")
+    return parser
+
+
+def _numbers(text: str) -> Array:
+    try:
+        rows = [row.replace(",", " ").split() for row in text.strip("[] ").split(";")]
+        return np.array(rows if len(rows) > 1 else rows[0], float)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not numbers. Write 1, a diagonal 1,2, or rows '1,0;0,2'"
+        ) from None
+
+
+def _check_targets(given: argparse.Namespace) -> None:
+    taken = [Path(log) for log in given.logs]
+    for target in (Path(name) for name in (given.save, given.plot) if name):
+        for other in taken:
+            linked = target.exists() and other.exists() and target.samefile(other)
+            if linked or target.resolve() == other.resolve():
+                raise LearningError(
+                    f"Writing {target} would overwrite {other}. Choose another name."
+                )
+        taken.append(target)
+
+
+def _fit(given: argparse.Namespace) -> Result:
+    def chosen(*names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(given, name)) is not None}
+
+    if given.lags is not None and given.outputs is None:
+        raise LearningError("--lags is for output feedback. Use --outputs in place of --states.")
+    signals = given.states if given.outputs is None else given.outputs
+    data = lstdq.read_log(given.logs, states=signals, actions=given.actions, **chosen(*_READER))
+    if given.outputs is None:
+        return lstdq.fit(data, **chosen(*_FITTER))
+    return lstdq.fit_output_feedback(data, **chosen(*_FITTER, "lags"))
+
+
+def _summary(result: Result) -> dict[str, Any]:
+    found, (s0, a0) = result.diagnostics, result.operating_point
+    return {
+        "K": result.K.tolist(),
+        "states": result.state_names,
+        "actions": result.action_names,
+        "operating_point": {"states": s0.tolist(), "actions": a0.tolist()},
+        "dt": result.dt,
+        "confidence": result.confidence,
+        "standard_errors": None
+        if found.standard_errors is None
+        else found.standard_errors.tolist(),
+        "poles": [[pole.real, pole.imag] for pole in found.poles.tolist()],
+        "method": result.method,
+        "samples": found.samples,
+        "left_out": dict(found.left_out),
+        "noise": found.noise,
+        "notes": found.notes,
+        "not_checked": found.skipped,
+    }
+
+
+def _plot(result: Result, path: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    drawings = (lstdq.plots.convergence, lstdq.plots.poles, lstdq.plots.bellman_residuals)
+    for draw, ax in zip(drawings, figure.subplots(1, 3), strict=True):
+        draw(result, ax=ax)
+    try:
+        figure.savefig(path, format=os.path.splitext(path)[1][1:] or "png")
+    except ValueError:
+        raise LearningError(f"Cannot draw {path}. End its name in .png, .svg or .pdf.") from None
