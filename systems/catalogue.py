@@ -15,14 +15,12 @@ from systems.linear import LinearPlant
 @cache
 def published() -> dict[str, dict[str, Any]]:
     """Return each plant's matrices, cost, source and reference gain."""
-    table: dict[str, dict[str, Any]]
-    table = json.loads(files("systems").joinpath("plants.json").read_bytes())
-    return table
+    return dict(json.loads(files("systems").joinpath("plants.json").read_bytes()))
 
 
 def _plant(name: str, options: dict[str, Any], **defaults: Any) -> LinearPlant:
     entry = published()[name]
-    given = {
+    given: dict[str, Any] = {
         key: entry[key] for key in ("A", "B", "dt", "Q", "R", "gamma", "source") if key in entry
     }
     given |= defaults

@@ -20,7 +20,6 @@ def value(task: Task, K: Array) -> Array | None:
     if not np.isfinite(loop).all():
         return None
     poles = np.linalg.eigvals(loop)
-    P: Array
     if task.continuous:
         return solve_continuous_lyapunov(loop.T, -cost) if poles.real.max() < 0 else None
     if np.abs(poles).max() >= 1:
@@ -32,7 +31,7 @@ def value(task: Task, K: Array) -> Array | None:
         X = np.linalg.solve(system, np.reshape(right, (-1, n * n)).T).T.reshape(-1, n, n)
     else:
         X = np.array([solve_discrete_lyapunov(loop.T, each) for each in right])
-    P = X[0]
+    P: Array = X[0]
     if len(noisy):
         # Each noisy signal adds a cost σ² fᵀPf, and these costs solve a system of their own.
         f = F[:, noisy] * task.growth[noisy]
@@ -42,7 +41,7 @@ def value(task: Task, K: Array) -> Array | None:
         P = P + np.tensordot(
             np.linalg.solve(np.eye(len(noisy)) - added[:, 1:], added[:, 0]), X[1:], 1
         )
-    return P
+    return np.asarray(P)
 
 
 def gap(P: Array | None, best: Array) -> float:

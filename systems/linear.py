@@ -214,3 +214,5 @@ class LinearPlant(Environment):
 
     def __repr__(self) -> str:
         return f"LinearPlant({self.nstates} states, {self.nactions} actions, dt={self.dt})"
+
+    __str__ = __repr__

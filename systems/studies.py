@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -147,11 +148,27 @@ def study(
     streams = joblib.parallel.get_active_backend()[0].supports_return_generator
     parallel = joblib.Parallel(n_jobs, return_as="generator" if streams else "list")
     rows = []
-    with tqdm(total=len(settings) * seeds, unit="trial", disable=not progress) as bar:
+    with (
+        _one_thread(),
+        tqdm(total=len(settings) * seeds, unit="trial", disable=not progress) as bar,
+    ):
         for done in parallel(joblib.delayed(_trials)(*job) for job in jobs):
             rows += done
             bar.update(len(done) // len(named))
     return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _one_thread() -> Any:
+    """BLAS rounds differently on more threads, and the numbers must not depend on the workers."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _named(methods: Method | Sequence[Method] | Mapping[str, Method]) -> dict[str, Method]:
@@ -177,13 +194,14 @@ def _named(methods: Method | Sequence[Method] | Mapping[str, Method]) -> dict[st
 
 def _trials(setting: _Setting, seeds: Iterable[int]) -> list[tuple[Any, ...]]:
     rows, plant = [], setting.plant.with_noise()  # a copy: threads may share the setting
-    for seed in seeds:
-        rng = np.random.default_rng([setting.entropy, seed])
-        data = lstdq.collect(plant, setting.samples, rng=rng, **setting.collecting)
-        rows += [
-            (label, setting.samples, setting.noise, seed, *_judge(setting, method, data))
-            for label, method in setting.methods.items()
-        ]
+    with _one_thread():
+        for seed in seeds:
+            rng = np.random.default_rng([setting.entropy, seed])
+            data = lstdq.collect(plant, setting.samples, rng=rng, **setting.collecting)
+            rows += [
+                (label, setting.samples, setting.noise, seed, *_judge(setting, method, data))
+                for label, method in setting.methods.items()
+            ]
     return rows
 
 
@@ -201,7 +219,7 @@ def _judge(setting: _Setting, method: Method, data: lstdq.Transitions) -> tuple[
             found = lstdq.fit(data, Q, R, N, gamma=task.gamma, **options)
     except (LearningError, np.linalg.LinAlgError) as refusal:
         return np.inf, np.nan, False, True, str(refusal)
-    K = checks.matrix(getattr(found, "K", found), *best_K.shape, "The method's gain")
+    K = checks.matrix(getattr(found, "K", found), data.nactions, n, "The method's gain")
     P = costs.value(task, K)
     stable = P if task.gamma == 1 else costs.value(task._replace(gamma=1.0), K)
     error = float(np.linalg.norm(K - best_K) / (np.linalg.norm(best_K) or 1))

@@ -56,7 +56,7 @@ def plot_study(
         ]
         low, median, high = np.maximum(quantiles, 1e-16).T
         label = literal(str(method)) + f", {other} {level:g}" * (table[other].nunique() > 1)
-        style = {"color": f"C{i}", "marker": "osd^v<>p"[i % 8], "fillstyle": "none"}
+        style: dict[str, Any] = {"color": f"C{i}", "marker": "osd^v<>p"[i % 8], "fillstyle": "none"}
         top.plot(shares.index, np.where(np.isfinite(median), median, np.nan), label=label, **style)
         edges = np.minimum([low, high], ceiling)
         top.fill_between(shares.index, *edges, color=f"C{i}", alpha=0.15, linewidth=0)

@@ -19,6 +19,11 @@ def definite(X: Array) -> bool:
         return False
 
 
+def triangular(rows: Array) -> Array:
+    """Return the upper triangular R with RᵀR = rowsᵀ rows."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def clip_spectrum(X: Array, low: float, high: float = np.inf) -> Array:
     """Return S such that SSᵀ is the symmetric X with its eigenvalues clipped."""
     values, vectors = np.linalg.eigh(X)
@@ -48,7 +53,7 @@ def lyapunov(A: Array, C: Array) -> Array | None:
         A = A @ A
         size = np.vdot(A, A)
         if size < 1e-24:
-            return C
+            return np.asarray(C)
         if not size < 1e60:
             break
     return None
@@ -68,7 +73,12 @@ def recur(A: Array, drive: Array) -> Array:
 
     A is (n, n), or (T, n, n) with one matrix for each t. `drive` is overwritten.
     """
-    if len(drive) > 1:
+    if A.ndim == 2 and drive.size <= 1024:  # more arithmetic, but fewer calls
+        power = A.T
+        for level in range((len(drive) - 1).bit_length()):
+            drive[1 << level :] += drive[: -1 << level].dot(power)
+            power = power.dot(power)
+    elif len(drive) > 1:
         even, odd = drive[::2], drive[1::2]
         first, second = (A, A) if A.ndim == 2 else (A[::2], A[1::2])
         half = len(odd)

@@ -32,6 +32,10 @@ def cost_matrix(Q: object, R: object, N: object, n: int, m: int) -> Array:
 def weight(value: object, size: int, name: str) -> Array:
     """Return a positive semidefinite matrix from a scalar, a diagonal or a matrix."""
     array = checks.floats(value, name)
+    if array.shape == (size, size) and np.count_nonzero(array) == np.count_nonzero(
+        array.diagonal()
+    ):
+        array = array.diagonal()
     if array.ndim < 2:
         diagonal = checks.per_signal(array, size, name)
         W = np.diag(diagonal)

@@ -12,9 +12,11 @@ import numpy as np
 from lstdq.base import checks
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError, refusing
+from lstdq.base.linalg import triangular
 from lstdq.base.quadratic import squares, vecs
+from lstdq.data.blocks import spans
 from lstdq.data.psi_sums import homogeneous, psi_sums, require_memory
-from lstdq.data.scatter import Scatter, spans, window_rows, window_scatter
+from lstdq.data.scatter import Scatter, window_rows, window_scatter
 from lstdq.data.transitions import Transitions, agree, total_left_out
 
 LAGS = (0, 1, 4)  # the regression; the checks of its residuals; the instruments
@@ -75,7 +77,8 @@ class Moments:
         self.action_names: tuple[str, ...] = ()
         self.left_out: tuple[tuple[str, int], ...] = ()
         # The first and last few rows, with their end flags: a run may go on in the next piece.
-        self._head = self._tail = np.empty((0, 0))
+        self._head: Array = np.empty((0, 0))
+        self._tail: Array = self._head
         if data is not None:
             self.update(data)
 
@@ -166,7 +169,7 @@ class Moments:
 def _frame(scatter: Scatter, k: int) -> tuple[Array, Array]:
     """Whiten z as far as the data so far allow; a ridge covers what they have not yet excited."""
     ridge = np.diag(1e-6 * scatter.spread[:k] + 1e4 * scatter.floor[:k] + 1e-30)
-    root = np.linalg.qr(np.concatenate((scatter.root[:k, :k], ridge)), mode="r")
+    root = triangular(np.concatenate((scatter.root[:k, :k], ridge)))
     return scatter.mean, root.T / scatter.count**0.5
 
 

@@ -9,17 +9,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError
+from lstdq.base.linalg import triangular
+from lstdq.data.blocks import padded, spans
 from lstdq.data.transitions import Transitions
 
 RESOLUTION = 1e-11  # a smaller share of a signal's size is rounding
 _RIDGE = 1e-13  # outweighs rounding, so that a dependent column cannot absorb a later one
-_BLOCK = 1 << 16  # numbers per block: half a megabyte
+_NARROW = 32  # columns below which a general product beats the symmetric one
 _WELL_CONDITIONED = 1e-5  # the least share of a column that the normal equations may resolve
 
 
@@ -51,7 +54,7 @@ class Scatter:
 
     def take(self, columns: Array) -> Scatter:
         """Return the scatter of these columns, in this order."""
-        return Scatter(self.count, self.mean[columns], _triangular(self.root[:, columns]))
+        return Scatter(self.count, self.mean[columns], triangular(self.root[:, columns]))
 
     def faded(self, factor: float) -> Scatter:
         """Return the scatter with every sample's weight multiplied by `factor`."""
@@ -63,14 +66,8 @@ class Scatter:
         count = self.count + other.count
         shift = other.mean - self.mean
         between = shift * (self.count * other.count / count) ** 0.5
-        root = _triangular(np.concatenate((self.root, other.root, between[None])))
+        root = triangular(np.concatenate((self.root, other.root, between[None])))
         return Scatter(count, self.mean + shift * (other.count / count), root)
-
-
-def spans(T: int, width: int) -> Iterator[slice]:
-    """Cut T samples of `width` numbers into blocks that fit the cache, yet keep BLAS busy."""
-    step = max(_BLOCK // width, 1024)
-    return (slice(start, min(start + step, T)) for start in range(0, T, step))
 
 
 def window_rows(data: Transitions, lags: int, kept: Array | None = None) -> Array | range:
@@ -87,8 +84,103 @@ def window_rows(data: Transitions, lags: int, kept: Array | None = None) -> Arra
     return np.flatnonzero(whole if kept is None else whole & kept)
 
 
-def window(data: Transitions, lags: int, rows: Array | range, out: Array | None = None) -> Array:
+def window(data: Transitions, lags: int, rows: Array | range) -> Array:
     """Return the windows of these rows, one per column."""
+    return np.concatenate(_parts(data, lags, rows))
+
+
+def window_scatter(
+    data: Transitions, lags: int, rows: Array | range, weights: Array | None = None
+) -> Scatter:
+    """Return the scatter of the windows of these rows. `weights` has an entry per transition."""
+    weights = None if weights is None else weights[rows]
+    return _windows(data, lags, rows, weights).scatter()
+
+
+def scatter(signals: Array, weights: Array | None = None) -> Scatter:
+    """Return the scatter of the columns of `signals`."""
+    shift = _middle(signals)
+    return _Pass(lambda span: [signals[:, span]], signals.shape[1], shift, weights).scatter()
+
+
+def rows_and_pairs(data: Transitions) -> tuple[Scatter, Callable[[], Scatter]]:
+    """Return the scatters with no lag and, on call, with one, from a single pass."""
+    k, starts = data.nstates + data.nactions, data.starts
+    pairs = _windows(data, 1, window_rows(data, 1))
+    if 2 * len(starts) > len(data):
+        return scatter(data.signals), pairs.scatter
+    gram = pairs.gram()
+    own = np.concatenate((np.arange(k + 1), np.arange(2 * k + 1, len(gram))))
+    whole = gram[own[:, None], own] + _windows(data, 0, starts).gram()
+    return _windows(data, 0, range(len(data))).scatter(whole), partial(pairs.scatter, gram)
+
+
+class _Pass(NamedTuple):
+    """A pass over T columns, which `parts` supplies in stacked pieces."""
+
+    parts: Callable[[slice], list[Array]]
+    T: int
+    shift: Array  # any one column: subtracting it keeps offsets from costing digits
+    weights: Array | None
+
+    def blocks(self) -> Iterator[Array]:
+        width = len(self.shift) + 1
+        blocks = list(spans(self.T, width, width**2, 512 if width < _NARROW else 2048))
+        buffer = padded(width, blocks[0].stop if blocks else 0)
+        scale = None if self.weights is None else np.sqrt(self.weights / self.weights.mean())
+        for span in blocks:
+            block, row = buffer[:, : span.stop - span.start], 0
+            block[0] = 1
+            for part in self.parts(span):
+                rows = slice(row, row := row + len(part))
+                np.subtract(part, self.shift[rows], out=block[1:][rows])
+            if scale is not None:
+                block *= scale[span]
+            yield block
+
+    def gram(self) -> Array:
+        gram = np.zeros((len(self.shift) + 1,) * 2)
+        first = int(len(gram) < _NARROW)
+        for block in self.blocks():
+            gram[first:] += block[first:] @ block.T
+        gram[0], gram[0, 0] = gram[:, 0], self.T
+        return gram
+
+    def scatter(self, gram: Array | None = None) -> Scatter:
+        shift = self.shift[:, 0]
+        if not self.T:
+            return Scatter(0, shift, np.zeros((len(shift),) * 2))
+        gram = self.gram() if gram is None else gram
+        size = np.sqrt(gram.diagonal()[1:] + self.T * shift**2)
+        if not size.max() < 1e70:
+            raise LearningError(
+                "The data hold values near 1e70 or beyond: the plant ran away. Record short "
+                "runs, or record under a stabilising gain."
+            )
+        root = _cholesky(gram, size)
+        if root is None:
+            # The normal equations would square a condition number that is already large.
+            root = np.diag(np.concatenate(([0], _RIDGE * size + 1e-150)))
+            for block in self.blocks():
+                root = triangular(np.concatenate((root.T, block), axis=1).T)
+        return Scatter(self.T, shift + root[0, 1:] / root[0, 0], root[1:, 1:])
+
+
+def _windows(
+    data: Transitions, lags: int, rows: Array | range, weights: Array | None = None
+) -> _Pass:
+    k, middle = data.nstates + data.nactions, _middle(data.signals)
+    shift = np.concatenate([middle[:k]] * lags + [middle])
+    return _Pass(lambda span: _parts(data, lags, rows[span]), len(rows), shift, weights)
+
+
+def _middle(signals: Array) -> Array:
+    """Return a typical column; the median of three is no outlier."""
+    T = signals.shape[1]
+    return np.sort(signals.take([T // 4, T // 2, 3 * T // 4], axis=1))[:, 1:2]
+
+
+def _parts(data: Transitions, lags: int, rows: Array | range) -> list[Array]:
     k = data.nstates + data.nactions
 
     def shifted(signals: Array, lag: int) -> Array:
@@ -96,64 +188,12 @@ def window(data: Transitions, lags: int, rows: Array | range, out: Array | None 
             return signals[:, rows.start - lag : rows.stop - lag : rows.step]
         return signals.take(rows - lag, axis=1)
 
-    parts = [shifted(data.signals[:k], lag) for lag in range(lags + 1)]
-    return np.concatenate([*parts, shifted(data.signals[k:], 0)], out=out)
-
-
-def window_scatter(
-    data: Transitions, lags: int, rows: Array | range, weights: Array | None = None
-) -> Scatter:
-    """Return the scatter of the windows of these rows. `weights` has an entry per transition."""
-    width = (lags + 1) * (data.nstates + data.nactions) + data.nstates
-    return _scatter(
-        lambda span, out: window(data, lags, rows[span], out),
-        width,
-        len(rows),
-        None if weights is None else weights[rows],
-    )
-
-
-def scatter(signals: Array, weights: Array | None = None) -> Scatter:
-    """Return the scatter of the columns of `signals`."""
-    return _scatter(lambda span, out: np.copyto(out, signals[:, span]), *signals.shape, weights)
-
-
-def _scatter(
-    fill: Callable[[slice, Array], object], width: int, T: int, weights: Array | None
-) -> Scatter:
-    if not T:
-        return Scatter(0, np.zeros(width), np.zeros((width, width)))
-    shift = np.empty((width, 1))
-    fill(slice(T // 2, T // 2 + 1), shift)
-    scale = None if weights is None else np.sqrt(weights / weights.mean())
-
-    def blocks() -> Iterator[Array]:
-        buffer = np.empty((width + 1, next(spans(T, width)).stop))
-        for span in spans(T, width):
-            block = buffer[:, : span.stop - span.start]
-            block[0] = 1
-            fill(span, block[1:])
-            block[1:] -= shift
-            if scale is not None:
-                block *= scale[span]
-            yield block
-
-    gram = np.zeros((width + 1, width + 1))
-    for block in blocks():
-        gram += block @ block.T
-    if not gram.trace() < 1e140:
-        raise LearningError(
-            "The data hold values beyond 1e70: the plant ran away. Record short runs, or "
-            "record under a stabilising gain."
-        )
-    size = np.sqrt(gram.diagonal()[1:] + T * shift[:, 0] ** 2)
-    root = _cholesky(gram, size)
-    if root is None:
-        # The normal equations would square a condition number that is already large.
-        root = np.diag(np.concatenate(([0], _RIDGE * size + 1e-150)))
-        for block in blocks():
-            root = _triangular(np.concatenate((root.T, block), axis=1).T)
-    return Scatter(T, shift[:, 0] + root[0, 1:] / root[0, 0], root[1:, 1:])
+    if not lags:
+        return [shifted(data.signals, 0)]
+    return [
+        *(shifted(data.signals[:k], lag) for lag in range(lags + 1)),
+        shifted(data.signals[k:], 0),
+    ]
 
 
 def _cholesky(gram: Array, size: Array) -> Array | None:
@@ -163,8 +203,3 @@ def _cholesky(gram: Array, size: Array) -> Array | None:
         return None
     least = _WELL_CONDITIONED * gram.diagonal()[1:] + (RESOLUTION * size) ** 2
     return root if (root.diagonal()[1:] ** 2 > least).all() else None
-
-
-def _triangular(rows: Array) -> Array:
-    root: Array = np.linalg.qr(rows, mode="r")
-    return root

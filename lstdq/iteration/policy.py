@@ -33,14 +33,26 @@ def evaluate_policy(
 
 
 def policy_iteration(
-    backup: Backup, W: Array, gamma: float, K: Array, G: Array, limit: int, opponents: int = 0
+    backup: Backup,
+    W: Array,
+    gamma: float,
+    K: Array,
+    G: Array | None,
+    limit: int,
+    opponents: int = 0,
 ) -> list[Array]:
     """Return every G, from that of the first gain K to the fixed point.
 
     The last `opponents` actions maximise the cost; the improvement step finds the saddle.
     """
-    n, iterates, previous = K.shape[1], [G], np.inf
+    n, iterates, previous = K.shape[1], [], np.inf
     while True:
+        if G is None or not np.isfinite(G.trace()):
+            raise NoSolutionError(
+                "Policy iteration lost stability. Give Q a weight on every mode that is not "
+                "stable by itself, or record more data."
+            )
+        iterates.append(G)
         improved = greedy(G, n)
         step, K = _step(G, K, improved), improved
         if step < _TOLERANCE or previous <= step < _ROUNDING:
@@ -50,15 +62,9 @@ def policy_iteration(
                 f"Policy iteration did not converge in {limit} iterations. Raise max_iterations; "
                 "or, if the data are noisy, record more or use method='denoised'."
             )
-        evaluated = evaluate_policy(backup, W, gamma, K) if np.isfinite(step) else None
-        if evaluated is None:
-            raise NoSolutionError(
-                "Policy iteration lost stability. Give Q a weight on every mode that is not "
-                "stable by itself, or record more data."
-            )
-        G, previous = evaluated, step
-        iterates.append(G)
-    _require_minimum(G, K, opponents)
+        G, previous = evaluate_policy(backup, W, gamma, K), step
+    # LSTD's noise can turn P slightly negative where it matters little to K.
+    _require_minimum(G, K, opponents, 0.25 if backup.raw else 1e-12)
     return iterates
 
 
@@ -70,10 +76,10 @@ def _step(G: Array, K: Array, improved: Array) -> float:
     return float((weight @ (improved - K) ** 2 / size).max() ** 0.5)
 
 
-def _require_minimum(G: Array, K: Array, opponents: int) -> None:
+def _require_minimum(G: Array, K: Array, opponents: int, slack: float) -> None:
     n, own = K.shape[1], len(G) - opponents
     P, g_ss = G[:n, :n] - G[:n, n:] @ K, np.abs(G.diagonal()[:n])
-    P.flat[:: n + 1] += 1e-6 * g_ss + (1e-12 * g_ss.max() + 1e-300)
+    P.flat[:: n + 1] += 1e-6 * g_ss + (slack * g_ss.max() + 1e-300)
     if not (definite(G[n:own, n:own]) and definite(P)) or (
         opponents and not definite(-G[own:, own:])
     ):

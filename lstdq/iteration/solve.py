@@ -1,8 +1,10 @@
 """From a backup and a cost to G, in units where every signal has size 1."""
 
+from contextlib import suppress
+
 from lstdq.backup.operator import Backup
 from lstdq.base.checks import Array
-from lstdq.iteration.policy import evaluate_policy, policy_iteration
+from lstdq.iteration.policy import NoSolutionError, evaluate_policy, policy_iteration
 from lstdq.iteration.start import first_gain
 
 
@@ -17,14 +19,24 @@ def solve(
 ) -> list[Array]:
     """Return every iterate of G. A K0 whose cost is infinite is passed over."""
     units = scale * scale[:, None]
-    backup, W, G = backup.scaled(scale), W * units, None
-    if K0 is not None:
-        K = in_units(K0, scale)
-        G = evaluate_policy(backup, W, gamma, K, check=True)
-    if G is None:
-        # In a game, policy iteration converges only from near the saddle.
-        K, G = first_gain(backup, W, gamma, settled=1e-5 if opponents else 0.2)
-    return [G / units for G in policy_iteration(backup, W, gamma, K, G, limit, opponents)]
+    backup, W = backup.scaled(scale), W * units
+
+    def iterate(judge: Backup) -> list[Array]:
+        """Start from a gain that is stable on `judge`."""
+        G = None
+        if K0 is not None:
+            G = evaluate_policy(judge, W, gamma, K := in_units(K0, scale), check=True)
+        if G is None:
+            # In a game, policy iteration converges only from near the saddle.
+            K, G = first_gain(judge, W, gamma, settled=1e-5 if opponents else 0.2)
+        if judge is not backup:
+            G = evaluate_policy(backup, W, gamma, K)
+        return [G / units for G in policy_iteration(backup, W, gamma, K, G, limit, opponents)]
+
+    if backup.raw:  # its own test of stability fails on noise that the iteration shrugs off
+        with suppress(NoSolutionError):
+            return iterate(Backup(backup.F))
+    return iterate(backup)
 
 
 def evaluate_gain(

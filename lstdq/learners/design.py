@@ -43,7 +43,8 @@ def design(
         names = tuple(f"reference[{i}]" for i in range(r))
         memory = memory.extended(np.zeros((r, memory.rows.shape[1])), problem.generator, names)
     N, scale = memory.size, memory.scale(problem.scale)
-    best = Backup(model.F, model.spread, evidence.growth and evidence.growth.table, continuous)
+    growth = None if evidence.growth is None else evidence.growth.table
+    best = Backup(model.F, model.spread, growth, continuous)
 
     def hidden_pole() -> complex | None:
         plant = problem.memory.lift(best)

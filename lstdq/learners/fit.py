@@ -18,7 +18,7 @@ from lstdq.iteration.solve import evaluate_gain
 from lstdq.learners.design import design
 from lstdq.learners.operating import operating
 from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
-from lstdq.model.costs import has_costs, lstd_cost, observed_cost
+from lstdq.model.costs import lstd_cost, observed_cost, recorded_costs
 from lstdq.model.evidence import Evidence, Source, gather
 from lstdq.result.result import Result
 
@@ -142,7 +142,7 @@ def evaluate(
     if evaluate_gain(Backup(evidence.model.F), *arguments) is not None:
         # Noise can make LSTD's own backup look unstable; its equation has an answer all the same.
         for each in (backup, replace(backup, spread=None)):
-            if (G := evaluate_gain(each, *arguments, check=method not in ON_PSI)) is not None:
+            if (G := evaluate_gain(each, *arguments, check=not each.raw)) is not None:
                 return QuadraticQ(G, data.nstates)
     raise LearningError(
         "K does not stabilise the plant that the data show, so its cost is infinite. Check its "
@@ -162,17 +162,18 @@ def pose(
     gamma = checks.fraction(gamma, "gamma")
     check_method(method, data)
     memory = with_integrators(state_memory(data), integral_action)
-    observed = all(each is None for each in weights) and integral_action is None and has_costs(data)
-    W = np.empty(0) if observed else weights_for(memory, *weights)
+    unweighted = integral_action is None and all(each is None for each in weights)
+    costs = recorded_costs(data) if unweighted else None
+    W = weights_for(memory, *weights) if costs is None else np.empty(0)
     evidence = gather(data)
-    method = method or default_method(data, evidence)
-    scale, cost = data_scale(evidence, data), observed_cost(data, evidence) if observed else None
+    method, scale = method or default_method(data, evidence), data_scale(evidence, data)
+    cost = None if costs is None else observed_cost(data, costs, evidence)
     point, rest, notes = operating(evidence, operating_point, scale, cost=cost)
     estimated = estimate(method, data, evidence, rest)
-    if cost is not None:
+    if cost is not None and costs is not None:
         W = cost.W
         if method in ON_PSI and isinstance(data, Transitions) and not rest.any():
-            W = lstd_cost(data, evidence, rest, method == "lstd")
+            W = lstd_cost(data, costs, evidence.plain, rest, method == "lstd")
     return evidence, method, estimated, Problem("state", memory, W, gamma, point, scale, notes)
 
 

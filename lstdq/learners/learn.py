@@ -108,7 +108,7 @@ def learn(
     K, point = checks.gain(0 if K0 is None else K0, m, n, "K0"), rig.point
 
     safe, length, iterations = K0 is not None, max(10, n + 2), list[QuadraticQ]()
-    options: dict[str, Any] = {"gamma": gamma, "method": method, "operating_point": operating_point}
+    options: dict[str, Any] = {"gamma": gamma, "operating_point": operating_point}
     with rig.recording():
         while True:
             first, left = rig.steps, steps - rig.steps
@@ -121,7 +121,16 @@ def learn(
             size, last = rig.steps, rig.steps == steps
             data = rig.data(first if on_policy else 0)
             try:
-                result = fit(data, Q, R, N, K0=K if safe else None, confidence=wanted, **options)
+                result = fit(
+                    data,
+                    Q,
+                    R,
+                    N,
+                    K0=K if safe else None,
+                    confidence=wanted,
+                    method=method,
+                    **options,
+                )
             except LearningError as refusal:
                 if last or (Q is None and data.costs is None):
                     refusal.args = (f"Gave up after {rig.steps:,} steps. {refusal}",)
@@ -132,7 +141,7 @@ def learn(
                 if method in ON_PSI and not safe:
                     # These methods need data near the origin, which any sure gain can supply.
                     with suppress(LearningError):
-                        guide = fit(data, Q, R, N, **options | {"method": None})
+                        guide = fit(data, Q, R, N, **options)
                         safe, K, point = True, guide.K, np.concatenate(guide.operating_point)
                 continue
             iterations += result.iterations

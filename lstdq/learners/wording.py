@@ -31,10 +31,10 @@ def notes(
     elif evidence.noisy_sensors:
         said.append("controller() does not filter: no filter was shown to keep the loop as safe")
     if evidence.alpha:
-        done = f"K allows for it (α = {evidence.alpha:.2f})" if denoised else None
+        done = f"K allows for it (α = {evidence.alpha:.2f})" if denoised else other
         if method in ("lstd", "textbook"):
             done = "the regression on Ψ includes it"
-        said.append(f"noise grows with the state or the action: {done or other}")
+        said.append(f"noise grows with the state or the action: {done}")
     if doubt:
         said.append(f"the model is in doubt: {doubt}")
     elif evidence.past is not None:

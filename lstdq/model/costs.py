@@ -15,6 +15,7 @@ from lstdq.data.scatter import scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model.evidence import Evidence, Source
 from lstdq.model.excitation import require_samples
+from lstdq.model.linear import Linear
 from lstdq.model.psi_regression import whiten_about
 
 _REMEDY = "Pass the weights Q and R."
@@ -30,14 +31,14 @@ class ObservedCost(NamedTuple):
     least_at_zero: bool
 
 
-def observed_cost(data: Source, evidence: Evidence) -> ObservedCost:
+def observed_cost(data: Source, costs: Array, evidence: Evidence) -> ObservedCost:
     """Regress the costs on [Ψ, z, 1], and refuse them unless they are a convex quadratic."""
     model, (n, k), T = evidence.plain, evidence.plain.F.shape, evidence.plain.scatter.count
     require_memory(k + 1, 1, _REMEDY)
     require_samples(T, psi_size(k + 1) + 1, n, f" Or do without observed costs. {_REMEDY}")
     if evidence.sensor and ((model.whiten[:n, :n] @ evidence.sensor.sensor) ** 2).sum() > _PLAINLY:
         raise LearningError(f"Sensor noise would bias weights fitted to observed costs. {_REMEDY}")
-    whiten, G, variance = _regress(data, evidence)
+    whiten, G, variance = _regress(data, costs, evidence.plain)
     error = CERTAIN * (variance * k / T) ** 0.5
     values = np.linalg.eigvalsh(G[:k, :k])
     if values[0] < -error - 1e-6 * values[-1]:
@@ -56,33 +57,27 @@ def observed_cost(data: Source, evidence: Evidence) -> ObservedCost:
     return ObservedCost(root @ root.T, model.centre, whiten.T @ G[:k, k], bool(flat))
 
 
-def lstd_cost(data: Transitions, evidence: Evidence, origin: Array, constant: bool) -> Array:
+def lstd_cost(
+    data: Transitions, costs: Array, model: Linear, origin: Array, constant: bool
+) -> Array:
     """Return W as the LSTD equation sees it: the regression of the costs on its own features."""
-    whiten, k = whiten_about(evidence.plain, origin), len(origin)
+    whiten, k = whiten_about(model, origin), len(origin)
     x = whiten @ (data.signals[:k] - origin[:, None])
     ones = np.ones((int(constant), len(data)))
-    theta = np.linalg.solve(*psi_sums(x, features=ones, targets=np.atleast_2d(_costs(data))))
+    theta = np.linalg.solve(*psi_sums(x, features=ones, targets=costs[None]))
     W: Array = whiten.T @ unvecs(theta[: psi_size(k), 0]) @ whiten
     return W
 
 
-def has_costs(data: Source) -> bool:
-    """Tell whether the data hold observed costs."""
+def recorded_costs(data: Source) -> Array | None:
+    """Return the observed costs, or the sums that `Moments` keep of them."""
     if isinstance(data, Transitions):
-        return data.costs is not None
-    return data.sums is not None and data.sums.costs is not None
+        return data.costs
+    return None if data.sums is None else data.sums.costs
 
 
-def _costs(data: Source) -> Array:
-    costs = data.costs if isinstance(data, Transitions) else data.sums and data.sums.costs
-    if costs is None:
-        raise LearningError(f"The data hold no costs. {_REMEDY}")
-    return costs
-
-
-def _regress(data: Source, evidence: Evidence) -> tuple[Array, Array, float]:
+def _regress(data: Source, costs: Array, model: Linear) -> tuple[Array, Array, float]:
     """Return the whitening, the costs' quadratic in [whitened z; 1], and the residual variance."""
-    model, costs = evidence.plain, _costs(data)
     T = model.scatter.count
     if isinstance(data, Moments) and data.sums is not None:
         whiten, gram = np.linalg.inv(data.sums.colour), data.sums.gram

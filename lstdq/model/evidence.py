@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lstdq.base.chance import SUSPECT
 from lstdq.base.checks import Array
 from lstdq.data.moments import LAGS, Moments
-from lstdq.data.scatter import Scatter, window_rows, window_scatter
+from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
 from lstdq.model.excitation import effects, excitation, require_independent, require_samples
@@ -59,7 +59,7 @@ class Evidence:
 def gather(data: Source) -> Evidence:
     """Regress s' on z, and follow up whatever the residuals show."""
     n, k = data.nstates, data.nstates + data.nactions
-    sums = _windows(data, None, None)(0)
+    sums, plain_pairs = _first_pass(data)
     require_samples(sums.count, k + 2, n)
     require_independent(sums, data.state_names, data.action_names)
     plain = regress(sums, n)
@@ -80,7 +80,7 @@ def gather(data: Source) -> Evidence:
         return Evidence(model, plain, explored, sample, outliers)
 
     windows = _windows(data, kept, None if variance is None else 1 / variance)
-    pairs = windows(1)
+    pairs = plain_pairs() if kept is None and variance is None else windows(1)
     past = later = richer = sensor = None
     if pairs.count < 2 * k + n + 5:
         skipped.append("sensor noise, delays and hidden states: too few consecutive rows")
@@ -88,8 +88,11 @@ def gather(data: Source) -> Evidence:
         past, later = history.past(pairs, model, k, k), history.later(pairs, model, k)
         # An action that does little may act later; feedback with memory may know a hidden state.
         suspect = later.score > SUSPECT or effects(model, k).min() < 1
-        if past is None and suspect and (long := _longest(windows, data)):
-            past = history.past(long, model, k, k)
+        if past is None and suspect:
+            glance = _glance(data, kept, variance)
+            past = (
+                history.past(glance, model, k, k) if glance.count > 3 * len(glance.mean) else None
+            )
     if past is not None:
         long = _longest(windows, data)
         if long is None:
@@ -139,10 +142,24 @@ def sampled(signals: Array) -> Array:
     return signals[:, :: -(-signals.shape[1] // 1000)]
 
 
+def _first_pass(data: Source) -> tuple[Scatter, Callable[[], Scatter]]:
+    if isinstance(data, Moments):
+        return data.scatters[0], lambda: data.scatters[1]
+    return rows_and_pairs(data)
+
+
 def _windows(data: Source, kept: Array | None, weights: Array | None) -> Callable[[int], Scatter]:
     if isinstance(data, Moments):
         return data.scatters.__getitem__
     return lambda lags: window_scatter(data, lags, window_rows(data, lags, kept), weights)
+
+
+def _glance(data: Source, kept: Array | None, variance: Array | None) -> Scatter:
+    """Return a long window of the first rows: enough to see a large effect, at little cost."""
+    if isinstance(data, Moments):
+        return data.scatters[LAGS[-1]]
+    rows = window_rows(data, LAGS[-1], kept)[: 4000 + 30 * len(data.signals)]
+    return window_scatter(data, LAGS[-1], rows, None if variance is None else 1 / variance)
 
 
 def _richer(data: Source, kept: Array | None, variance: Array | None, window: Scatter) -> Linear:

@@ -22,7 +22,7 @@ def fit_variance(x: Array, u: Array, weights: Array) -> Array:
     gram, cross = psi_sums(x * np.sqrt(weights), targets=(u * weights)[None])
     theta = np.linalg.solve(ridged(gram), cross)
     variance: Array = ((clip_spectrum(unvecs(theta[:, 0]), 0).T @ x) ** 2).sum(axis=0)
-    return np.maximum(variance, 0.03 * np.median(variance[:: 1 + len(u) // 4096]) + 1e-30)
+    return variance.clip(0.03 * np.median(variance[:: 1 + len(u) // 4096]) + 1e-30)
 
 
 def fit_growth(

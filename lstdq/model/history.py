@@ -6,6 +6,7 @@ import numpy as np
 
 from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
+from lstdq.base.linalg import triangular
 from lstdq.data.scatter import Scatter
 from lstdq.model.linear import Linear, regress
 
@@ -59,7 +60,7 @@ def best_length(window: Scatter, n: int, k: int) -> int:
     scores, floor, T = [], window.floor[-n:], window.count
     for length in range(1, (len(window.mean) - n) // k + 1):
         rest = np.vstack((window.root[length * k :, -n:], np.diag(floor)))
-        size = np.abs(np.linalg.qr(rest, mode="r").diagonal())
+        size = np.abs(triangular(rest).diagonal())
         if (size < 3 * floor).all():
             return length
         # Hurvich and Tsai's correction keeps short data from getting a long window.

@@ -7,7 +7,7 @@ import numpy as np
 
 from lstdq.base.chance import CERTAIN, SUSPECT, surprise
 from lstdq.base.checks import Array
-from lstdq.base.linalg import clip_spectrum
+from lstdq.base.linalg import clip_spectrum, triangular
 from lstdq.data.scatter import Scatter
 from lstdq.model.linear import Linear, Spread
 
@@ -98,7 +98,7 @@ def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
     carried = A @ sensor
     process = clip_spectrum(np.eye(n) - sensor @ sensor.T - carried @ carried.T, error / 4)
     now, earlier = (window.root[:, fit.columns + shift] @ fit.influence for shift in (0, k))
-    right = np.linalg.qr(np.hstack((now, earlier)), mode="r")
+    right = triangular(np.hstack((now, earlier)))
     spread = Spread(
         noise @ np.array([np.hstack((process, -carried)), np.hstack((0 * process, sensor))]),
         np.array([right[:, :k], right[:, k:]]),
@@ -122,7 +122,7 @@ def _fed_back_true_state(window: Scatter, n: int, k: int, lags: int) -> bool:
     whole = sums.root[:, -k:]
 
     def score(gain: Array) -> float:
-        rest = np.linalg.qr(whole[:, n:] - whole[:, :n] @ gain, mode="r")
+        rest = triangular(whole[:, n:] - whole[:, :n] @ gain)
         chi2 = float((((a - s @ gain) @ np.linalg.inv(rest)) ** 2).sum() * window.count)
         return surprise(chi2, len(rows) * m)
 
@@ -134,7 +134,7 @@ def _covariances(window: Scatter, F: Array) -> tuple[Array, Array]:
     """Return the root of E[r_t r_tᵀ], and E[r_t r_{t−1}ᵀ]."""
     (n, k), root = F.shape, window.root / window.count**0.5
     now, earlier = root[:, -n:] - root[:, :k] @ F.T, root[:, :n] - root[:, k : 2 * k] @ F.T
-    return np.linalg.qr(now, mode="r").T, now.T @ earlier
+    return triangular(now).T, now.T @ earlier
 
 
 def _crosstalk(window: Scatter, F: Array) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lstdq.base.checks import Array
+from lstdq.base.linalg import triangular
 from lstdq.data.scatter import scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
@@ -45,7 +46,7 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
             # Process noise moves the state within its own interval, which biases least squares.
             fit = two_stage(sums, model, 2)
             if fit.whole(model.unmix):
-                right = np.linalg.qr(sums.root[:, fit.columns] @ fit.influence, mode="r")
+                right = triangular(sums.root[:, fit.columns] @ fit.influence)
                 model = replace(model, F=fit.F, spread=Spread(model.noise[None], right[None]))
                 past = None
     evidence = Evidence(

@@ -12,7 +12,7 @@ from lstdq.data.moments import QuadraticSums
 from lstdq.data.psi_sums import full_rank, psi_size, psi_sums
 from lstdq.model.linear import Linear
 
-_KEPT = 20_000  # samples that are held on to for the standard errors, beyond 10 per feature
+_KEPT = 10_000  # samples that are held on to for the standard errors, beyond 10 per feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +23,15 @@ class PsiRegression:
     whiten: Array  # the features are Ψ(x), where x begins with whiten @ z
     gram: Array
     theta: Array
-    sample: tuple[Array, Array, Array, float] | None  # x, further features, y; rows per sample
+    sample: tuple[Array, Array, Array, float] | None  # z or x, other features, y; rows each
 
     def errors(self, P: Array) -> Array | None:
         """Return a stack whose squares sum to the sandwich covariance of the fit at this P."""
         if self.sample is None:
             return None
         x, features, y, rows = self.sample
+        if len(x) == len(self.whiten):
+            x = self.whiten @ x
         theta, p = self.theta @ vecs(P), psi_size(len(x))
         residual = np.abs(form(P, y.T) - form(unvecs(theta[:p]), x.T) - theta[p:] @ features)
         meat = psi_sums(x * np.sqrt(residual), features=features * residual)[0] * rows
@@ -43,8 +45,9 @@ def lstd_regression(signals: Array, origin: Array, model: Linear, constant: bool
     z, y = signals[:k], signals[k:]
     if origin.any():
         z, y = z - origin[:, None], y - origin[:n, None]
-    x, ones = whiten @ z, np.broadcast_to(1.0, (int(constant), signals.shape[1]))
-    return _solved(*psi_sums(x, y, features=ones), whiten, few(x, ones, y))
+    ones = np.broadcast_to(1.0, (int(constant), signals.shape[1]))
+    sums = psi_sums(z, y, whiten=whiten, features=ones)
+    return _solved(*sums, whiten, few(z, ones, y))
 
 
 def lstd_from_sums(
@@ -91,5 +94,7 @@ def tabulate(theta: Array, whiten: Array, size: int) -> Array:
 def few(x: Array, features: Array, y: Array) -> tuple[Array, Array, Array, float]:
     """Keep enough evenly spaced columns for the standard errors."""
     step = 1 + x.shape[1] // (_KEPT + 10 * psi_size(len(x)))
+    if step == 1:
+        return x, features, y, 1.0
     kept = x[:, ::step].copy()
     return kept, features[:, ::step].copy(), y[:, ::step].copy(), x.shape[1] / kept.shape[1]

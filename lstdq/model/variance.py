@@ -6,8 +6,9 @@ import numpy as np
 
 from lstdq.base.chance import CERTAIN, SUSPECT, surprise
 from lstdq.base.checks import Array
+from lstdq.data.blocks import spans
 from lstdq.data.psi_sums import homogeneous, psi_size
-from lstdq.data.scatter import scatter, spans
+from lstdq.data.scatter import scatter
 from lstdq.model.growth import fit_variance
 from lstdq.model.linear import Linear, regress
 
@@ -35,36 +36,35 @@ class Sifted(NamedTuple):
 def screen(model: Linear, signals: Array) -> Screen:
     """Look for wild rows, and test whether the residuals' size depends on zzᵀ."""
     k, live, T = len(model.columns), len(model.unmix), signals.shape[1]
-    transform = np.zeros((k + live, len(signals)))
-    transform[:k, :k], transform[k:, :k] = model.whiten, -model.unmix @ model.F
-    transform[k:, k:] = model.unmix
-    halves = np.zeros((2, k + live))
+    unmix = np.concatenate((-model.unmix @ model.F, model.unmix), axis=1)
+    halves = np.zeros((2, k + live), np.float32)
     halves[0, :k] = halves[1, k:] = 1
-    peak, sums, fourth = 0.0, np.zeros((3, 3)), np.zeros(k + live)
-    score, plain = np.zeros((k, k)), np.zeros((k, k))
-    for span in spans(T, 2 * len(signals)):
-        x = transform @ (signals[:, span] - model.scatter.mean[:, None])
-        squared = x * x
-        sizes = halves @ squared
-        peak = max(peak, sizes[1].max())
+    peak, usual, sums = 0.0, None, np.zeros((2, 3))
+    score, fourth = np.zeros((k, k)), np.zeros(k + live)
+    for span in spans(T, len(signals), len(signals) ** 2):
+        centred = signals[:, span] - model.scatter.mean[:, None]
+        # Once whitened, single precision serves a test.
+        x = np.concatenate((model.whiten @ centred[:k], unmix @ centred), dtype=np.float32)
+        squared, sizes = x * x, np.ones((3, x.shape[1]), np.float32)
+        np.matmul(halves, squared, out=sizes[:2])
+        leverage, u = sizes[:2]
+        peak = max(peak, float(u.max()))
         fourth += np.einsum("it,it->i", squared, squared)
         # Both sides are bounded, so that heavy tails do not upset the test's level.
-        damping = 1 / (k + sizes[0])
-        sizes[0] *= damping
-        u = sizes[1] = sizes[1] / (3 * live + sizes[1])
-        z = x[:k] * damping
-        plain += z @ x[:k].T
-        z *= u
-        score += z @ x[:k].T
-        sums[:2, :2] += sizes @ sizes.T
-        sums[2, :2] += sizes.sum(axis=1)
-    (rr, ru, _), (_, uu, _), (r, u_sum, _) = sums.tolist()
-    score -= u_sum / T * plain
+        damping = 1 / (k + leverage)
+        leverage *= damping
+        u /= 3 * live + u
+        usual = u.sum() / len(u) if usual is None else usual
+        u -= usual
+        score += x[:k] * (damping * u) @ x[:k].T
+        sums += sizes[:2] @ sizes.T
+    (rr, ru, r), (_, uu, u_sum) = sums.tolist()
+    score.flat[:: k + 1] -= u_sum / T * r / k
     variance = max(uu / T - (u_sum / T) ** 2, 1e-30)
     overall = (ru - r * u_sum / T) / (variance * max(rr - r * r / T, 1e-30)) ** 0.5
-    chance = variance * max(rr - np.vdot(plain, plain) / T, 1e-30)
     dof = psi_size(k) * 0.8  # the entries of zzᵀ do not vary quite equally
-    directed = surprise(float(np.vdot(score, score)) / chance * dof, dof)
+    chance = variance * max(rr - r * r / (k * T), 1e-30) / dof
+    directed = surprise(float(np.vdot(score, score)) / chance, dof)
     # A row inflates the covariance that it is measured with.
     wild = peak > _limit(live) * max(1 - peak / model.dof, 0) and model.dof > 5 * live + 15
     # Several wild rows hide each other from that test, but not from the kurtosis.

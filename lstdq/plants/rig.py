@@ -67,6 +67,8 @@ class Rig:
         offsets = self._rng.standard_normal((steps, self.m))
         offsets *= self._exploration
         offsets += point[self.n :] + K @ point[: self.n]
+        if not self.steps and K.any():  # under feedback, a runaway is unlikely
+            self._chunk = 1024
         first, rows = self.steps, self._rows[:, : self.steps]
         self._rows = np.zeros((len(rows), first + steps))
         self._rows[:, :first] = rows

@@ -27,7 +27,7 @@ def convergence(result: Record, K: ArrayLike | None = None, *, ax: Axes | None =
     'iteration'
     """
     ax = axes(ax)
-    target = result.K if K is None else checks.matrix(K, *result.K.shape, "K")
+    target = result.K if K is None else checks.gain(K, len(result.K), result.q.nstates, "K")
     shown = result.iterations[:-1] or result.iterations if K is None else result.iterations
     distance = np.array([np.linalg.norm(q.K[: len(target)] - target) for q in shown])
     distance /= np.linalg.norm(target) or 1
