@@ -157,7 +157,8 @@ class LinearPlant(Environment):
         """Start from a random state, or from ``options["state"]``, and return its measurement."""
         if self.dt == 0:
             raise LearningError(
-                "The plant is in continuous time, and needs a sampling period. Use plant.sampled(dt)."
+                "The plant is in continuous time, and needs a sampling period. "
+                "Use plant.sampled(dt)."
             )
         self._state = self._random(seed).standard_normal(self.nstates) * self.initial
         if options and "state" in options:

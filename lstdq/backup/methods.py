@@ -89,7 +89,7 @@ def estimate(method: str, data: Source, evidence: Evidence, origin: Array) -> Es
     if plain.exact and _amplification(plain) > 1e3:
         # Without noise the regression is FᵀPF, and Ψ would only square the rounding errors.
         return Estimate(Backup(plain.F), plain)
-    return Estimate(Backup(plain.F, None, fit.table - squares(plain.F), raw=True), None, fit)
+    return Estimate(Backup(plain.F, None, fit.table - squares(plain.F), raw=growth is None), None, fit)
 
 
 def _amplification(model: Linear) -> float:

@@ -27,7 +27,7 @@ class Backup:
     spread: Spread | None = None
     extra: Array | None = None
     continuous: bool = False
-    raw: bool = False  # `extra` is LSTD's sampling noise too, so 𝒯 need not keep P definite
+    raw: bool = False  # `extra` is only LSTD's sampling noise, so 𝒯 need not keep P definite
 
     def __call__(self, P: Array) -> Array:
         """Return 𝒯(P); P may be a stack."""

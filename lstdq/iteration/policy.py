@@ -63,8 +63,11 @@ def policy_iteration(
                 "or, if the data are noisy, record more or use method='denoised'."
             )
         G, previous = evaluate_policy(backup, W, gamma, K), step
-    # LSTD's noise can turn P slightly negative where it matters little to K.
-    _require_minimum(G, K, opponents, 0.25 if backup.raw else 1e-12)
+    if not _has_minimum(G, K, opponents, backup.raw):
+        raise NoSolutionError(
+            "The learned Q-function has no minimum: the data are too noisy for this method. "
+            "Record more, explore harder, or use method='denoised'."
+        )
     return iterates
 
 
@@ -76,14 +79,12 @@ def _step(G: Array, K: Array, improved: Array) -> float:
     return float((weight @ (improved - K) ** 2 / size).max() ** 0.5)
 
 
-def _require_minimum(G: Array, K: Array, opponents: int, slack: float) -> None:
+def _has_minimum(G: Array, K: Array, opponents: int, raw: bool) -> bool:
     n, own = K.shape[1], len(G) - opponents
+    if not definite(G[n:own, n:own]) or (opponents and not definite(-G[own:, own:])):
+        return False
+    if raw:  # LSTD's noise often leaves P indefinite and K good; the confidence check judges K
+        return True
     P, g_ss = G[:n, :n] - G[:n, n:] @ K, np.abs(G.diagonal()[:n])
-    P.flat[:: n + 1] += 1e-6 * g_ss + (slack * g_ss.max() + 1e-300)
-    if not (definite(G[n:own, n:own]) and definite(P)) or (
-        opponents and not definite(-G[own:, own:])
-    ):
-        raise NoSolutionError(
-            "The learned Q-function has no minimum: the data are too noisy for this method. "
-            "Record more, explore harder, or use method='denoised'."
-        )
+    P.flat[:: n + 1] += 1e-6 * g_ss + (1e-12 * g_ss.max() + 1e-300)
+    return definite(P)

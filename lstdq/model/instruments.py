@@ -22,7 +22,7 @@ class TwoStage(NamedTuple):
     before: Array  # the same for the plain regression
 
     def whole(self, unmix: Array) -> bool:
-        """Tell whether the instruments suffice, and explain no more of the residuals than chance."""
+        """Tell whether there are enough instruments, and the residuals are free of them."""
         spare = len(self.explained) - self.F.shape[1]
         # Correlated residuals can double the variance of the statistic.
         chi2 = float(((self.explained @ unmix.T) ** 2).sum() / 2)
