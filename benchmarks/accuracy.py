@@ -66,20 +66,24 @@ def clean() -> None:
 
 def additive() -> None:
     """median cost gap: default, identify_then_dlqr, one_pass_lspi, and the two ratios"""
-    above, below = [], []
-    for make in PLANTS:
-        for noise, T in ((0.1, 100), (0.1, 1000), (1.0, 1000), (1.0, 5000)):
-            gap = medians(make(process_noise=noise), T)
-            above.append(gap.default / gap.identify)
-            below.append(gap.lspi / gap.default)
-            row(make.__name__, noise, T, gap.default, gap.identify, gap.lspi, above[-1], below[-1])
-    finite = [ratio for ratio in below if np.isfinite(ratio)]
-    row(
-        "worst over identify",
-        max(above),
-        "below LSPI, where that is finite",
-        geometric_mean(finite),
-    )
+    for policy, effort in (("the optimal gain", 1), ("the gain for 10 R", 10)):
+        print(f"recorded under {policy}")
+        above, below = [], []
+        for make in PLANTS:
+            for noise, T in ((0.1, 100), (0.1, 1000), (1.0, 1000), (1.0, 5000)):
+                plant = make(process_noise=noise)
+                gap = medians(plant, T, K=systems.optimal(plant, plant.Q, effort * plant.R).K)
+                above.append(gap.default / gap.identify)
+                below.append(gap.lspi / gap.default)
+                gaps = gap.default, gap.identify, gap.lspi
+                row(make.__name__, noise, T, *gaps, above[-1], below[-1])
+        finite = [ratio for ratio in below if np.isfinite(ratio)]
+        row(
+            "worst over identify",
+            max(above),
+            f"below LSPI ({len(finite)} finite)",
+            geometric_mean(finite),
+        )
 
 
 def multiplicative() -> None:
@@ -108,6 +112,24 @@ def sensors() -> None:
         row(make.__name__, ours, theirs.cost_gap.median(), theirs.cost_gap.median() / ours)
 
 
+def controllers() -> None:
+    """mean cost over that of LQG, less 1: median and worst of 20 seeds, T = 20,000"""
+    noise = {"process_noise": 0.1, "sensor_noise": 0.4}
+    for make, C in (
+        (systems.double_integrator, None),
+        (systems.double_integrator, [[1, 0]]),
+        (systems.krauth, [[1, 1, 0], [0, 0, 1]]),
+        (systems.batch_reactor, np.eye(4)),
+        (systems.batch_reactor, [[1, 0, 1, -1], [0, 1, 0, 0]]),
+    ):
+        plant, gaps = make(outputs=C, **noise), []
+        for seed in range(20):
+            data = lstdq.collect(plant, 20_000, rng=seed, episode_length=40)
+            result = (lstdq.fit if C is None else lstdq.fit_output_feedback)(data, Q=1, R=1)
+            gaps.append(systems.loop_cost(plant, result) / systems.lqg_cost(plant) - 1)
+        row(make.__name__, result.task, len(plant.C), float(np.median(gaps)), max(gaps))
+
+
 def sweep() -> None:
     """unstable plants, T from 18 to 1,500, noise 0.1 and 1"""
     import pandas as pd
@@ -124,6 +146,8 @@ def sweep() -> None:
         row(
             method, len(runs), "sets", len(given), "gains", f"{(~given.stable).mean():.2%} unstable"
         )
+    shortest = table.query("method == 'denoised' and samples == 18 and not refused")
+    row("at T = 18 alone", len(shortest), "gains", f"{(~shortest.stable).mean():.2%} unstable")
     easy = table.query("method == 'denoised' and noise == 0.1 and samples >= 250")
     row("accepted at noise 0.1 and T ≥ 250", f"{1 - easy.refused.mean():.1%}")
 
@@ -148,4 +172,4 @@ def coverage() -> None:
 
 
 if __name__ == "__main__":
-    main(clean, additive, multiplicative, sensors, sweep, coverage)
+    main(clean, additive, multiplicative, sensors, controllers, sweep, coverage)

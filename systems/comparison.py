@@ -132,7 +132,7 @@ def compare(plant: Any, result: Result | ArrayLike) -> Comparison:
     """
     plant = _linear(plant, result)
     if not isinstance(result, Result):
-        K = checks.matrix(result, plant.nactions, plant.nstates, "K")
+        K = checks.gain(result, plant.nactions, plant.nstates, "K")
         return _by_gain(plant, None, K.copy(), plant_task(plant, None, None, None, None))
     p, n = len(plant.C), plant.nstates
     if (result.measured, len(result.action_names)) != (p, plant.nactions):

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lstdq import Result
+from lstdq.base import checks
 from lstdq.base.checks import Array
 from systems.linear import LinearPlant
 from systems.riccati import Task, plant_task, riccati
@@ -57,7 +59,7 @@ def loop_cost(
     Parameters
     ----------
     plant : LinearPlant
-    controller : control.StateSpace, or (m, p) gain
+    controller : Result, control.StateSpace, or (m, p) gain
         It is fed the noisy measurements. The cost counts the true outputs.
     Q, R : (p, p), (m, m) array_like, optional
         By default the plant's.
@@ -87,15 +89,12 @@ def lqg_cost(plant: LinearPlant, Q: ArrayLike | None = None, R: ArrayLike | None
 def closed_loop(plant: LinearPlant, controller: Any) -> tuple[Array, Array, Array]:
     """Return F for the joint state of plant and controller, its gain, and the entry of v."""
     n, m, p = plant.nstates, plant.nactions, len(plant.C)
+    controller = controller.controller() if isinstance(controller, Result) else controller
     if hasattr(controller, "D"):
         A, B, C, D = controller.A, controller.B[:, :p], controller.C, controller.D[:, :p]
     else:
-        A, B, C, D = (
-            np.zeros((0, 0)),
-            np.zeros((0, p)),
-            np.zeros((m, 0)),
-            np.reshape(controller, (m, p)),
-        )
+        A, B, C, D = np.zeros((0, 0)), np.zeros((0, p)), np.zeros((m, 0)), controller
+    D = checks.gain(D, m, p, "The controller's gain")
     h = len(A)
     F = np.block([[plant.A, np.zeros((n, h)), plant.B], [B @ plant.C, A, np.zeros((h, m))]])
     return F, np.hstack((D @ plant.C, C)), np.vstack((np.zeros((n, p)), B, -D))

@@ -1,6 +1,6 @@
 """The model-based answers, from python-control's and SciPy's Riccati solvers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +37,7 @@ class Task(NamedTuple):
 
 
 def optimal(
-    plant: LinearPlant,
+    plant: Any,
     Q: ArrayLike | None = None,
     R: ArrayLike | None = None,
     N: ArrayLike | None = None,
@@ -47,6 +47,7 @@ def optimal(
     """Return the true K, P and G for the plant's state, by default under its own cost.
 
     Noise that grows with the state or action leads to the generalised Riccati equation.
+    A `CartPole` is linearised.
 
     Examples
     --------
@@ -54,6 +55,7 @@ def optimal(
     >>> optimal(systems.double_integrator()).K.round(4)
     array([[0.4221, 1.2439]])
     """
+    plant = plant.linearised() if hasattr(plant, "linearised") else plant
     return riccati(plant_task(plant, Q, R, N, gamma))
 
 

@@ -107,7 +107,7 @@ def study(
     """
     import joblib
     import pandas as pd
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     if not isinstance(plant, LinearPlant) or not np.array_equal(plant.C, np.eye(plant.nstates)):
         raise LearningError(

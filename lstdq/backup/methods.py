@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from lstdq.backup.operator import Backup
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError
@@ -33,7 +31,7 @@ def check_method(method: str | None, data: Source) -> None:
     if not isinstance(data, Transitions | Moments):
         raise LearningError(
             f"data is a {type(data).__name__}. Pass Transitions(states, actions, next_states), "
-            "Transitions.from_response(response) or Moments."
+            "Transitions.from_response(response) or Moments. For a plant, call learn."
         )
     if not len(data):
         raise LearningError("The data are empty. Pass at least n + m + 2 transitions.")
@@ -79,24 +77,14 @@ def estimate(method: str, data: Source, evidence: Evidence, origin: Array) -> Es
         extra = None if growth is None else growth.table
         spread = None if model.exact else model.spread
         return Estimate(Backup(model.F, spread, extra), model, growth)
-    if method not in ON_PSI:
+    # Without noise the regression on Ψ is FᵀPF too, and would only square the rounding errors.
+    if method not in ON_PSI or plain.exact:
         model = model if method == "instrumented" and evidence.sensor else plain
         return Estimate(Backup(model.F), model)
     if isinstance(data, Transitions):
         fit = lstd_regression(data.signals, origin, plain, method == "lstd")
     elif data.sums is not None:
         fit = lstd_from_sums(data.sums, origin, plain, method == "lstd")
-    if plain.exact and _amplification(plain) > 1e3:
-        # Without noise the regression is FᵀPF, and Ψ would only square the rounding errors.
-        return Estimate(Backup(plain.F), plain)
-    return Estimate(Backup(plain.F, None, fit.table - squares(plain.F), raw=growth is None), None, fit)
-
-
-def _amplification(model: Linear) -> float:
-    """Return how many times the next states outsize the effect of the least excited signal."""
-    n, k = model.F.shape
-    root = model.scatter.root
-    effects = np.abs(root[:k, k:]) / model.scatter.spread[k:]
-    return float(
-        max(1 / effects[n:].max(), (model.scatter.spread / np.abs(root.diagonal()))[:k].max())
+    return Estimate(
+        Backup(plain.F, None, fit.table - squares(plain.F), raw=growth is None), None, fit
     )

@@ -19,5 +19,10 @@ def axes(ax: Axes | None) -> Axes:
 
 def literal(text: str) -> str:
     """Keep a user's text as text: no mathtext, and no legend entry hidden by a leading _."""
-    escaped = text.replace("$", r"\$")
+    escaped = printable(text).replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey and a font lacks."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -76,6 +76,8 @@ def gain(value: object, m: int, n: int, name: str) -> Array:
     """Return an (m, n) gain; 0 stands for no feedback."""
     if isinstance(value, numbers.Real) and not value:
         return np.zeros((m, n))
+    if hasattr(value, "K") or hasattr(value, "D"):
+        raise LearningError(f"{name} is a {type(value).__name__}. Pass the gain, as in result.K.")
     return matrix(value, m, n, name)
 
 

@@ -4,7 +4,24 @@ from typing import Any, Protocol, SupportsFloat
 
 
 class Plant(Protocol):
-    """Anything with Gymnasium's `reset` and `step`."""
+    """Anything with Gymnasium's `reset` and `step`.
+
+    Examples
+    --------
+    >>> import lstdq
+    >>> class Tank:
+    ...     nactions = 1
+    ...
+    ...     def reset(self, *, seed=None, options=None):
+    ...         self.level = 0.0
+    ...         return self.level, {}
+    ...
+    ...     def step(self, action):
+    ...         self.level += action[0]
+    ...         return self.level, 0.0, False, False, {}
+    >>> lstdq.learn(Tank(), Q=1, R=1, rng=0).K.round(3)
+    array([[0.618]])
+    """
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -22,8 +22,8 @@ from lstdq.model.equilibrium import drift, slope
 from lstdq.model.evidence import Evidence, Source
 from lstdq.result.diagnostics import Diagnostics
 from lstdq.result.result import Result
-from lstdq.trust.confidence import confidence, growth_error, unreachable_pole
-from lstdq.trust.misfit import misfit
+from lstdq.trust.confidence import Unreached, confidence, growth_error, unreached_mode
+from lstdq.trust.misfit import HIDDEN, misfit
 from lstdq.trust.standard_errors import standard_errors
 
 
@@ -44,21 +44,22 @@ def design(
         memory = memory.extended(np.zeros((r, memory.rows.shape[1])), problem.generator, names)
     N, scale = memory.size, memory.scale(problem.scale)
     growth = None if evidence.growth is None else evidence.growth.table
-    best = Backup(model.F, model.spread, growth, continuous)
+    judged = model.F if evidence.unbiased is None else evidence.unbiased
+    best = Backup(judged, model.spread, growth, continuous)
 
-    def hidden_pole() -> complex | None:
-        plant = problem.memory.lift(best)
-        return unreachable_pole(plant, problem.gamma, problem.memory.scale(problem.scale))
+    def unreached() -> Unreached | None:
+        return unreached_mode(problem.memory.lift(best), problem.memory.scale(problem.scale))
 
-    if model.exact and (pole := hidden_pole()) is not None:
-        raise NoSolutionError(unstabilisable(pole))
+    if model.exact and (mode := unreached()) and mode.unstable and problem.gamma == 1:
+        raise NoSolutionError(unstabilisable(mode.pole))
     K0 = None if options.K0 is None else checks.gain(options.K0, len(scale) - N, N, "K0")
     try:
         estimate, iterates = _iterate(estimate, memory, problem, scale, K0, options.max_iterations)
-    except NoSolutionError:
-        if (pole := hidden_pole()) is not None:
-            raise NoSolutionError(unstabilisable(pole)) from None
-        raise
+    except NoSolutionError as failure:
+        why = unstabilisable(mode.pole) if (mode := unreached()) and mode.unstable else str(failure)
+        if evidence.past is not None:
+            why = f"No gain was found, and {HIDDEN}"
+        raise NoSolutionError(why) from None
 
     iterations = tuple(QuadraticQ(G, N) for G in iterates)
     q = iterations[-1]
@@ -69,13 +70,12 @@ def design(
     own = np.concatenate((np.arange(n), np.arange(N, len(scale))))
     doubt = misfit(evidence, law, problem.W, q.P[:n, :n], own)
     origin = memory.copies(problem.point)
-    # Chance may lend an action an effect on a mode; the draws would then take it as real.
-    pole = hidden_pole() if share < 1 and not doubt else None
+    mode = unreached() if share < 1 and not doubt else None
     result = Result(
         task=problem.task,
         method=method,
         iterations=iterations,
-        confidence=0.0 if doubt or pole is not None else share,
+        confidence=0.0 if doubt else min(share, mode.chance if mode else 1),
         diagnostics=Diagnostics(
             samples=len(data),
             noise=evidence.noise,
@@ -108,6 +108,7 @@ def design(
         law=law,
     )
     if result.confidence < options.confidence:
+        pole = mode.pole if mode and mode.unstable else None
         raise UncertainGainError(shortfall(result, options.confidence, doubt, pole), result)
     return result
 

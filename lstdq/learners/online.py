@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lstdq.base import checks
-from lstdq.base.chance import CERTAIN, surprise
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError, refusing
 from lstdq.base.weights import cost_matrix
@@ -98,6 +97,7 @@ class OnlineLearner:
                 f"forgetting = {forgetting:g} remembers too few samples to fit. "
                 f"Pass {1 - 0.05 / (n + m + 2):.4f} or more."
             )
+        self._alarm = np.inf  # the size of a transition that calls for an early look
         self.K = checks.frozen(checks.gain(0 if K0 is None else K0, m, n, "K0"))
         self._offset = point[n:] + self.K @ point[:n]
         self.moments = Moments(quadratic=False)
@@ -123,22 +123,28 @@ class OnlineLearner:
             raise LearningError(
                 f"The transition does not fit. Pass {n}, {k - n} and {n} numbers."
             ) from None
-        if not sum(map(abs, row.tolist())) < 1e60:
+        size = sum(map(abs, row.tolist()))
+        if not size < 1e60:
             raise LearningError("The transition has a NaN or an infinite value. Leave it out.")
         self._filled += 1
-        return self._filled == len(self._buffer) and self.refit()
+        if self._filled == len(self._buffer):
+            return self.refit()
+        # A loop that a change has made unstable cannot wait for the next fit.
+        if size > self._alarm:
+            self._alarm = 1.5 * size
+            return (self.refusal is not None or self._change() is not None) and self.refit()
+        return False
 
     def refit(self) -> bool:
         """Fit now on all transitions so far, and return whether a new gain was adopted."""
         rows, n, k = self._buffer[: self._filled], self._n, self._k
+        if len(rows) and self._forgetting < 1:
+            self._alarm = 2 * np.abs(rows).sum(axis=1).max()
+            if (change := self._change()) is not None:
+                rows, self.moments = rows[change:], Moments(quadratic=False)
+            self.moments = self.moments.faded(max(self._forgetting ** len(rows), 1e-12))
         self._filled = 0
-        if len(rows):
-            piece = Transitions(rows[:, :n], rows[:, n:k], rows[:, k:], dt=self._dt)
-            if self._forgetting < 1 and self._contradicts(piece):
-                self.moments = Moments(quadratic=False)
-            elif self._forgetting < 1:
-                self.moments = self.moments.faded(max(self._forgetting ** len(rows), 1e-12))
-            self.moments.update(piece)
+        self.moments.update(Transitions(rows[:, :n], rows[:, n:k], rows[:, k:], dt=self._dt))
         try:
             result = fit(self.moments, *self._weights, K0=self.K, **self._options)
         except LearningError as refusal:
@@ -149,17 +155,15 @@ class OnlineLearner:
         return True
 
     @refusing()
-    def _contradicts(self, piece: Transitions) -> bool:
-        """Tell whether the sums so far predict these samples far worse than their own."""
-        past = self.moments.scatters.get(0)
+    def _change(self) -> int | None:
+        """Return the buffer's row from which the sums so far no longer predict the plant."""
+        past, signals = self.moments.scatters.get(0), self._buffer[: self._filled].T
         if past is None or past.count < 3 * len(past.mean) or not past.independent[: self._k].all():
-            return False
+            return None
         model = regress(past, self._n)
         noise = (model.noise**2).sum(axis=1) + past.floor[self._k :] ** 2 / past.count
-        expected = 1 + (model.whitened(piece.signals) ** 2).sum(axis=0) / past.count
-        # The median, so that a single glitch does not erase the past.
-        ratio = float(
-            np.median(model.residuals(piece.signals) ** 2 / expected, axis=1).dot(1 / noise)
-        )
-        ratio /= 0.455 * self._n
-        return ratio > 3 and surprise(ratio * len(piece) / 3, len(piece) / 3) > CERTAIN
+        expected = self._n * (1 + (model.whitened(signals) ** 2).sum(axis=0) / past.count)
+        ratios = (1 / noise) @ model.residuals(signals) ** 2 / expected
+        # A cumulative sum, capped so that the two rows which a glitch spoils cannot tip it.
+        evidence = np.cumsum(np.minimum(ratios, 24)[::-1] - 4)[::-1]
+        return int(evidence.argmax()) if evidence.max() > 55 else None

@@ -1,5 +1,7 @@
 """Output feedback: the state is a window of past outputs and actions."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -7,7 +9,7 @@ from numpy.typing import ArrayLike
 from lstdq.backup.memory import Memory
 from lstdq.backup.methods import estimate
 from lstdq.base import checks
-from lstdq.base.errors import LearningError, refusing
+from lstdq.base.errors import LearningError, UncertainGainError, refusing
 from lstdq.data.response import Names
 from lstdq.data.transitions import Transitions, column_names
 from lstdq.learners.design import design
@@ -15,7 +17,10 @@ from lstdq.learners.fit import state_memory
 from lstdq.learners.operating import operating
 from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
 from lstdq.model.lags import gather_window
+from lstdq.model.linear import Spread
 from lstdq.result.result import Result
+
+_CAUTION = (2, 3, 4.5)
 
 
 @refusing()
@@ -74,9 +79,11 @@ def fit_output_feedback(
         raise LearningError(
             f"method is {method!r}. Output feedback takes 'denoised' or 'pairwise'."
         )
+    if isinstance(outputs, Transitions) and R is None and Q is not None:
+        actions, Q, R = None, actions, Q  # called as fit is
     if isinstance(outputs, Transitions) == (actions is not None):
         raise LearningError(
-            "Pass the arrays outputs and actions, or Transitions alone with Q= and R= by name."
+            "Pass the arrays outputs and actions, or Transitions in place of both, and then Q and R."
         )
     data = outputs if actions is None else Transitions.from_trajectory(outputs, actions)
     if actions is not None and data.state_names == checks.labels(None, data.nstates, "x"):
@@ -92,4 +99,19 @@ def fit_output_feedback(
     used = columns[-1] // len(scale) + 1
     notes = (f"the window has {used} lags{', chosen by AIC' * (length is None)}", *notes)
     problem = Problem("output", memory, weights_for(memory, Q, R, None), gamma, point, scale, notes)
-    return design(data, evidence, method, estimate(method, data, evidence, rest), problem, options)
+    estimated = estimate(method, data, evidence, rest)
+    try:
+        return design(data, evidence, method, estimated, problem, options)
+    except UncertainGainError as refusal:
+        if not refusal.result.confidence or (spread := estimated.backup.spread) is None:
+            raise
+        # A long window has directions that the data barely excite. Give up some cost to avoid them.
+        for caution in _CAUTION:
+            backup = replace(
+                estimated.backup, spread=Spread(spread.left * caution**0.5, spread.right)
+            )
+            note = f"to pass the confidence check, the cost of uncertainty counts {caution:g} times"
+            posed = estimated._replace(backup=backup), replace(problem, notes=(*notes, note))
+            with suppress(LearningError):
+                return design(data, evidence, method, *posed, replace(options, K0=refusal.result.K))
+        raise

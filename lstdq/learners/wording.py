@@ -38,7 +38,7 @@ def notes(
     if doubt:
         said.append(f"the model is in doubt: {doubt}")
     elif evidence.past is not None:
-        said.append("the residuals depend on the past, but too little to change the closed loop")
+        said.append("the residuals depend on the past, but not so as to endanger the loop")
     return tuple(said)
 
 

@@ -11,6 +11,7 @@ from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
+from lstdq.model.bias import debiased
 from lstdq.model.excitation import effects, excitation, require_independent, require_samples
 from lstdq.model.growth import fit_growth
 from lstdq.model.instruments import SensorNoise, sensor_noise
@@ -38,6 +39,7 @@ class Evidence:
     later: history.Later | None = None
     bend: Array | None = None  # what curves in the actions explain, if beyond chance
     steady: bool = True  # whether the residuals keep one size; a nonlinearity's do not
+    unbiased: Array | None = None  # F for judging stability; it varies too much to design on
     skipped: tuple[str, ...] = ()
 
     @property
@@ -73,7 +75,7 @@ def gather(data: Source) -> Evidence:
         skipped.append("outliers and noise that grows with z: Moments keep no rows")
     else:
         sifted = sift(plain, data.signals, data.starts)
-    model, kept, variance, grows = sifted
+    model, kept, variance, grows, uneven = sifted
     explored = excitation(model, n, data.action_names)
     outliers = 0 if kept is None else int((~kept).sum())
     if model.exact:
@@ -111,7 +113,7 @@ def gather(data: Source) -> Evidence:
             richer = _richer(data, kept, variance, long or pairs)
 
     growth, alpha, bend = None, 0.0, None
-    if (grows or outliers) and isinstance(data, Transitions):
+    if uneven and isinstance(data, Transitions):
         bend = action_bend(data.signals if kept is None else data.signals[:, kept], n)
     if variance is not None and isinstance(data, Transitions):
         rows = slice(None) if kept is None else kept
@@ -119,6 +121,9 @@ def gather(data: Source) -> Evidence:
     elif grows:
         why = "it cannot be told from sensor noise" if sensor else "Ψ is too large for these data"
         skipped.append(f"noise that grows with z is suspected, but {why}")
+    unbiased = None
+    if sensor is None and variance is None:
+        unbiased = debiased(model, sums.count / max(sums.count - pairs.count, 1))
     return Evidence(
         model=model,
         plain=plain,
@@ -132,6 +137,7 @@ def gather(data: Source) -> Evidence:
         richer=richer,
         later=later,
         bend=bend,
+        unbiased=unbiased,
         steady=not grows,
         skipped=tuple(skipped),
     )

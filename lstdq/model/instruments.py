@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lstdq.base.chance import CERTAIN, SUSPECT, surprise
+from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
 from lstdq.base.linalg import clip_spectrum, triangular
 from lstdq.data.scatter import Scatter
@@ -24,9 +24,9 @@ class TwoStage(NamedTuple):
     def whole(self, unmix: Array) -> bool:
         """Tell whether there are enough instruments, and the residuals are free of them."""
         spare = len(self.explained) - self.F.shape[1]
-        # Correlated residuals can double the variance of the statistic.
-        chi2 = float(((self.explained @ unmix.T) ** 2).sum() / 2)
-        return spare > 0 and surprise(chi2, spare * len(unmix)) < CERTAIN
+        # Correlated residuals inflate the statistic.
+        chi2 = float(((self.explained @ unmix.T) ** 2).sum() / 1.25)
+        return spare > 0 and surprise(chi2, spare * len(unmix)) < SUSPECT
 
 
 class SensorNoise(NamedTuple):

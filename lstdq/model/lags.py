@@ -73,9 +73,9 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
 
 def _later(longer: Scatter, model: Linear, k: int) -> history.Later | None:
     """Any controller with memory reacts to the residual; only a near identity is suspect."""
-    later, acts = history.later(longer, model, k), model.columns % k >= len(model.F)
+    later, n, width = history.later(longer, model, k), len(model.F), len(longer.mean)
     reaction = ((model.unmix @ later.effect) ** 2).sum(axis=0)
-    own = 1 / (model.whiten[:, acts] ** 2).sum(axis=0)[: len(reaction)]
+    own = longer.take(np.r_[:n, k : width - n, n:k]).root.diagonal()[n - k :] ** 2 / longer.count
     return later if (reaction > 20 * own).any() else None
 
 

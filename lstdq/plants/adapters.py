@@ -66,7 +66,8 @@ def as_plant(plant: Any, dt: float | None, operating_point: object) -> Any:
     if not isinstance(plant, control.NonlinearIOSystem) or not plant.nstates or not plant.ninputs:
         raise LearningError(
             f"A {type(plant).__name__} is not a plant. Pass an object with Gymnasium's reset and "
-            "step, or a control.StateSpace or NonlinearIOSystem with states and inputs."
+            "step, or a control.StateSpace or NonlinearIOSystem with states and inputs. "
+            "For recorded data, call fit."
         )
     n = plant.nstates
     start = np.zeros(n)

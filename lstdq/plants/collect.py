@@ -86,10 +86,15 @@ def collect(
 
 def implied_actions(K: object, *per_action: object) -> int | None:
     """Return the number of actions that a gain, or a value given per action, implies."""
-    if K is not None and (gain := checks.floats(K, "K")).ndim:
-        return len(np.atleast_2d(gain))
+    if isinstance(K, list | tuple | np.ndarray):
+        return len(np.atleast_2d(checks.floats(K, "K")))
     return next(
-        (len(each) for each in per_action if isinstance(each, list | tuple | np.ndarray)), None
+        (
+            len(each)
+            for each in per_action
+            if isinstance(each, list | tuple | np.ndarray) and np.iterable(each)
+        ),
+        None,
     )
 
 

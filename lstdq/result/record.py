@@ -78,6 +78,11 @@ class Record:
     def policy(self, s: ArrayLike) -> Array:
         """Return a0 − K(s − s0), for one state or one per row. `state_names` gives the order."""
         n = self.q.nstates
+        if n > self.measured and np.shape(s)[-1:] == (self.measured,):
+            raise LearningError(
+                f"This policy also acts on {self.state_names[self.measured]} and any states after "
+                "it. Pass all of state_names, or use controller(), which keeps them."
+            )
         action: Array = self.q.policy(checks.points(s, n, "s") - self.origin[:n]) + self.origin[n:]
         return action[..., : self._controls]
 

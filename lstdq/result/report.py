@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lstdq.base.canvas import printable
 from lstdq.base.checks import Array
 from lstdq.result.record import Record
 
@@ -83,7 +84,10 @@ def rows(result: Record) -> Rows:
     if found.bellman_residual is not None:
         out.append(("Bellman residual", f"{found.bellman_residual:.2g} of Q"))
     out.append(("poles", numbers(slowest_first(found.poles, result.task == "continuous"))))
-    out += [("left out", f"{count:,} transitions: {cause}") for cause, count in found.left_out]
+    out += [
+        ("left out", f"{count:,} transition{'s' * (count > 1)}: {cause}")
+        for cause, count in found.left_out
+    ]
     return [*out, *(("note", x) for x in found.notes), *(("not checked", x) for x in skipped)]
 
 
@@ -92,11 +96,11 @@ def text(described: Rows) -> str:
     indent, lines = max(len(label) for label, _ in described) + 2, []
     for label, value in described:
         if isinstance(value, Table):
-            cells = [[_printable(cell) for cell in row] for row in value.cells()]
+            cells = [[printable(cell) for cell in row] for row in value.cells()]
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
             block = ["  ".join(map(str.rjust, row, widths)) for row in cells]
         else:
-            block = textwrap.wrap(_printable(value), 100 - indent)
+            block = textwrap.wrap(printable(value), 100 - indent)
         lines += [(label if not i else "").ljust(indent) + line for i, line in enumerate(block)]
     return "\n".join(lines)
 
@@ -116,7 +120,3 @@ def html(described: Rows) -> str:
         for label, value in described
     )
     return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
-
-
-def _printable(words: str) -> str:
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in words)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from lstdq.base.quadratic import closing, squares, unvecs, vecs
 from lstdq.model.linear import Spread
 from lstdq.model.psi_regression import PsiRegression
 
+_NEAR = 0.02  # to the edge of stability; farther in, clustered poles spoil a first-order error
 _BATCH = 1 << 20  # numbers drawn at a time
 
 
@@ -32,7 +35,7 @@ def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) 
     growth = None if backup.extra is None else vecs(L.T @ backup.extra @ L)
 
     def share(draws: int, inflation: float, seed: int) -> float:
-        N, xi = _draws(draws // 2, spread.shape, int(dof) if dof < 200 else 0, seed)
+        N, xi = _draws(draws // 2, spread.shape, max(int(dof), 1) if dof < 200 else 0, seed)
         deltas = spread.draw(N) * inflation
         loops = np.concatenate((loop + deltas, loop - deltas))
         if growth is None:
@@ -47,7 +50,7 @@ def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) 
     for inflation, draws in screens:
         if all(share(size, inflation, seed) == 1 for seed, size in _batches(draws, batch)):
             return 1.0
-    draws = 1000 if work < 3000 else 200
+    draws = 1000 if work < 3000 else 200 if work < 15_000 else 100
     return sum(share(size, 1.0, seed) * size for seed, size in _batches(draws, batch)) / draws
 
 
@@ -64,22 +67,38 @@ def growth_error(F: Array, K: Array, growth: PsiRegression, memory: Memory, scal
     return float(np.linalg.norm(np.tensordot(errors, visited)) / abs(felt))
 
 
-def unreachable_pole(backup: Backup, gamma: float, scale: Array) -> complex | None:
-    """Return an unstable pole on which the data show no effect of any action."""
+class Unreached(NamedTuple):
+    """The least stable mode on which the data show no effect of any action."""
+
+    pole: complex
+    unstable: bool
+    chance: float  # that it is stable by itself
+
+
+def unreached_mode(backup: Backup, scale: Array) -> Unreached | None:
+    """Find a mode that no gain can be trusted to move.
+
+    Chance may lend an action a faint effect on it. The gain would exploit that, and the draws,
+    which centre on the same chance, would agree.
+    """
     n = len(backup.F)
     backup = backup.scaled(scale)
+    if backup.spread is None:
+        return None
     poles, left = np.linalg.eig(backup.F[:, :n].T)
-    reach = np.abs(left.T @ backup.F[:, n:])
-    error = np.zeros_like(reach)
-    if backup.spread is not None:
-        U, V = backup.spread.terms()
-        variance = (
-            np.einsum("ni,tni->ti", left.conj(), U @ left).real.T @ V.diagonal(0, 1, 2)[:, n:]
-        )
-        error = np.sqrt(np.abs(variance))
-    unstable = poles.real > -1e-9 if backup.continuous else np.abs(poles) * gamma**0.5 > 1 - 1e-9
-    hidden = unstable & (reach <= CERTAIN / 2 * error).all(axis=1)
-    return complex(poles[hidden][0]) if hidden.any() else None
+    right, (U, V) = np.linalg.pinv(left).T, backup.spread.terms()
+    noise = (left.conj() * (U @ left)).sum(axis=1).real
+    error = np.sqrt(np.abs(noise.T @ V.diagonal(0, 1, 2)[:, n:]))
+    hidden = (np.abs(left.T @ backup.F[:, n:]) <= CERTAIN * 0.6 * error).all(axis=1)
+    margin = (-poles.real if backup.continuous else 1 - np.abs(poles)) - 1e-9
+    if not hidden.any():
+        return None
+    variance = (noise * (right.conj() * (V[:, :n, :n] @ right)).sum(axis=1).real).sum(axis=0)
+    # Only the error along the radius counts.
+    deviation = np.sqrt(np.abs(variance) / (1 + (poles.imag != 0)))
+    scores = np.where(hidden & (margin < _NEAR), margin / (deviation + 1e-300), np.inf)
+    i = int(scores.argmin())
+    return Unreached(complex(poles[i]), bool(margin[i] < 0), NormalDist().cdf(float(scores[i])))
 
 
 def _batches(draws: int, batch: int) -> list[tuple[int, int]]:
@@ -91,7 +110,7 @@ def _fresh_draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> tup
     rng = np.random.default_rng([seed, count])
     N = rng.standard_normal((count, *shape))
     if dof:  # the noise level is itself estimated, which makes the errors Student's
-        N *= np.sqrt(dof / rng.chisquare(dof, count))[:, None, None]
+        N *= np.sqrt(dof / rng.chisquare(max(dof - shape[0] + 1, dof / 2), count))[:, None, None]
     return N, rng.standard_normal(count)
 
 

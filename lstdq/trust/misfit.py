@@ -14,13 +14,12 @@ from lstdq.base.checks import Array
 from lstdq.base.linalg import lyapunov
 from lstdq.base.quadratic import closing
 from lstdq.model.evidence import Evidence
-from lstdq.model.excitation import effects
 from lstdq.model.linear import Linear
 from lstdq.trust.confidence import confidence
 
 _NEGLIGIBLE = 1e-4  # of the variance that the exploration causes
 _LARGE = 0.03  # of the same
-_MISMATCH = 0.25  # of the closed loop's response
+_MISMATCH = 0.1  # of the closed loop's response
 
 LATER = (
     "the state seems to respond to an action that is logged later. Either the action column is "
@@ -31,7 +30,7 @@ LATER = (
 DELAY = (
     "the state responds to earlier actions too, as with an actuator delay or lag, or an action "
     "column that is shifted by a row. Align the columns, or use output feedback: "
-    "fit_output_feedback."
+    "fit_output_feedback, with lags='auto'."
 )
 HIDDEN = (
     "the next state depends on more of the past than the state holds, as when a state is left "
@@ -40,7 +39,8 @@ HIDDEN = (
 )
 IDLE = (
     "no action has an effect that stands out from the noise. Record more, or explore harder. If "
-    "the actuators have a long delay, use output feedback: fit_output_feedback."
+    "the action column is shifted by a row, align it; if the actuators have a long delay, use "
+    "output feedback: fit_output_feedback."
 )
 SATURATION = (
     "the effect of an action is far from proportional to it, as when the log holds the command "
@@ -57,8 +57,10 @@ def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str 
     if model.exact:
         return None
     n, k = len(P), len(own)
-    seen = effects(model, k)
-    idle = surprise(seen.sum() * model.dof, len(seen) * len(model.unmix)) < SUSPECT
+    acts = model.columns % k >= n
+    seen, errors = model.unmix @ model.F[:, acts], model.whiten[:, acts]
+    chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
+    idle = surprise(max(float(chi2), 0), seen.size) < SUSPECT
     if later is not None and later.score < SUSPECT:
         later = None
     if not idle and later is None and past is None and evidence.bend is None:
@@ -67,7 +69,6 @@ def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str 
     def size(rows: Array) -> float:
         return float(np.vdot(rows @ P, rows))
 
-    acts = model.columns % k >= n
     caused = (model.F[:, acts] / np.linalg.norm(model.whiten[:, acts], axis=0)).T
     effect, causes = size(caused), {}
     if later is not None and (late := size(later.explained)) > _LARGE * effect:
@@ -76,7 +77,7 @@ def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str 
         along = np.vdot(P @ B, later.effect) > 0 and size(caused[: k - n]) > _LARGE * late
         if along or (idle and late > 0.3 * size(model.noise.T)):
             causes[LATER] = late
-    if evidence.bend is not None and size(evidence.bend) > 3 * _LARGE * effect:
+    if evidence.bend is not None and size(evidence.bend) > _LARGE * effect:
         causes[SATURATION] = size(evidence.bend)
     if past is not None and (early := size(past.explained)) > _NEGLIGIBLE * effect:
         if (richer := evidence.richer) is None:
@@ -85,15 +86,17 @@ def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str 
             # A hidden mode that is slow, or that the logged feedback held, may be unstable
             # however faint its trace.
             lurks = later is not None or richer.columns[-1] >= 4 * k
-            lurks = lurks and evidence.steady and not evidence.sensor and model.columns[-1] < k
-            matters = lurks or not _agrees(model, richer, law, W[np.ix_(own, own)])
+            window = model.columns[-1] >= k  # a length that the user chose need only be safe
+            lurks = lurks and evidence.steady and not evidence.sensor and not window
+            matters = lurks or confidence(*_closed(richer, law, k), richer.dof) < 0.95
+            matters = matters or not (window or _agrees(model, richer, law, W[np.ix_(own, own)]))
         if matters:
             causes[DELAY if size(past.by_actions) > 0.5 * early else HIDDEN] = early
     return max(causes, key=causes.__getitem__, default=IDLE if idle else None)
 
 
 def _agrees(model: Linear, richer: Linear, law: Law, W: Array) -> bool:
-    """Tell whether the richer model's loop is surely stable, and answers a kick much the same."""
+    """Tell whether the two models' loops answer a kick at the actuators much the same."""
     loops = [_closed(each, law, len(W)) for each in (model, richer)]
     (A1, B1, C1), (A2, B2, C2) = (
         (
@@ -110,7 +113,7 @@ def _agrees(model: Linear, richer: Linear, law: Law, W: Array) -> bool:
         return False
     kick = np.vstack((B1, B2)) / np.sqrt(np.abs(W.diagonal()[len(model.F) :]))
     difference, whole = np.einsum("ia,bia->b", kick, X @ kick)
-    return bool(difference < _MISMATCH**2 * whole and confidence(*loops[1], richer.dof) >= 0.95)
+    return bool(difference < _MISMATCH**2 * whole)
 
 
 def _closed(model: Linear, law: Law, k: int) -> tuple[Backup, Array]:

@@ -1,0 +1,36 @@
+"""The small-sample bias of least squares on a run, which makes a plant look too stable."""
+
+import numpy as np
+
+from lstdq.base.checks import Array
+from lstdq.model.linear import Linear
+
+# The estimate of the bias is largest where F errs the other way. All of it refuses half the good
+# gains from 100 samples of a slow plant; half of it stops most of the unstable ones.
+_SHARE = 0.5
+
+
+def debiased(model: Linear, run_length: float) -> Array:
+    """Return F with part of its bias removed, to first order in 1/T.
+
+    Each residual enters the states that follow it, which are regressors. The bias is about
+    (n + 3)/T on a pole near 1: as large as the standard error, and always on the unsafe side.
+    """
+    n, root, T = len(model.F), model.scatter.root, model.scatter.count
+    whiten = model.whiten[:n, :n]
+    # The loop that recorded the data, in whitened states.
+    loop = whiten @ root[:n, -n:].T / T**0.5
+    poles, vectors = np.linalg.eig(loop.T)
+    chained = 1 - 1 / run_length  # the sums over later rows end with the run
+    poles = poles * (chained / max(np.abs(poles).max(), 1))
+    gains = 1 / (1 - poles) + poles / (1 - poles**2) + (1 / (1 - poles[:, None] * poles)) @ poles
+    try:
+        sums = ((vectors * gains) @ np.linalg.inv(vectors)).real
+    except np.linalg.LinAlgError:
+        return model.F
+    bias = (whiten @ model.noise).T @ sums * (_SHARE * chained / T)
+    # The expansion fails far from stationarity; the bias is never many standard errors.
+    bias /= max(1, float(np.vdot(bias, bias)) * T / (n * (n + 3))) ** 0.5
+    F = model.F.copy()
+    F[:, :n] += model.noise @ bias @ whiten
+    return F

@@ -1,0 +1,58 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import lstdq
+import systems
+from lstdq import LearningError, OnlineLearner
+
+
+def feed(learner, data):
+    return [
+        learner.update(*step)
+        for step in zip(data.states, data.actions, data.next_states, strict=True)
+    ]
+
+
+def test_without_forgetting_it_is_the_batch_fit_in_constant_memory(record, error):
+    data, learner = (
+        record(systems.batch_reactor(process_noise=0.1), 5050),
+        OnlineLearner(4, 2, 1, 1),
+    )
+    feed(learner, data[:300])
+    size = len(pickle.dumps(learner.moments))
+    feed(learner, data[300:])
+    assert learner.refit()
+    assert error(learner.K, lstdq.fit(data, 1, 1, method="pairwise").K) < 1e-9
+    assert len(pickle.dumps(learner.moments)) < 1.1 * size
+
+
+def test_the_gain_waits_for_confidence(record):
+    learner = OnlineLearner(3, 3, 1e-3, 1, K0=0.5 * np.eye(3), every=10)
+    assert not any(feed(learner, record(systems.laplacian(process_noise=10), 60)))
+    np.testing.assert_array_equal(learner.K, 0.5 * np.eye(3))
+    assert isinstance(learner.refusal, LearningError)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("B", [0.5, 2, -1])
+def test_it_recovers_from_a_sudden_change(B, noise):
+    learner, rng = OnlineLearner(2, 1, 1, 1, forgetting=0.998, every=20), np.random.default_rng(0)
+    s, A = np.zeros(2), [[1, 1], [0, 1]]
+    for plant in (systems.LinearPlant(A, [0, 1]), systems.LinearPlant(A, [0, B])):
+        for _ in range(1510):
+            a = learner.policy(s) + rng.normal(size=1)
+            s_next = plant.A @ s + plant.B @ a + rng.normal(0, noise, 2)
+            learner.update(s, a, s_next)
+            s = s_next
+        assert systems.compare(plant, learner.K).cost_gap < 0.01
+        assert abs(s).max() < 100
+
+
+def test_a_bad_transition_changes_nothing(record):
+    learner = OnlineLearner(2, 1, 1, 1)
+    for bad in (([0, np.nan], 0, [0, 0]), (0, 0, [0, 0]), ([0, 0], "up", [0, 0])):
+        with pytest.raises(LearningError, match="transition"):
+            learner.update(*bad)
+    assert feed(learner, record(systems.double_integrator(), 100)) == [False] * 99 + [True]
