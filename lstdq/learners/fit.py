@@ -19,7 +19,8 @@ from lstdq.learners.design import design
 from lstdq.learners.operating import operating
 from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
 from lstdq.model.costs import lstd_cost, observed_cost, recorded_costs
-from lstdq.model.evidence import Evidence, Source, gather
+from lstdq.model.evidence import Evidence, Source
+from lstdq.model.gather import gather
 from lstdq.result.result import Result
 
 

@@ -15,7 +15,8 @@ from lstdq.learners.design import design
 from lstdq.learners.fit import state_memory
 from lstdq.learners.operating import operating
 from lstdq.learners.problem import Options, Problem, data_scale
-from lstdq.model.evidence import Source, gather
+from lstdq.model.evidence import Source
+from lstdq.model.gather import gather
 from lstdq.result.result import Result
 
 

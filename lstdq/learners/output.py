@@ -83,7 +83,7 @@ def fit_output_feedback(
         actions, Q, R = None, actions, Q  # called as fit is
     if isinstance(outputs, Transitions) == (actions is not None):
         raise LearningError(
-            "Pass the arrays outputs and actions, or Transitions in place of both, and then Q and R."
+            "Pass the arrays outputs and actions, or Transitions for both, and then Q and R."
         )
     data = outputs if actions is None else Transitions.from_trajectory(outputs, actions)
     if actions is not None and data.state_names == checks.labels(None, data.nstates, "x"):

@@ -4,14 +4,13 @@ import numpy as np
 
 from lstdq.base.checks import Array
 from lstdq.learners.problem import Problem
+from lstdq.learners.verdict import Verdict
 from lstdq.model.evidence import Evidence
 from lstdq.result.record import Record
 from lstdq.result.report import numbers
 
 
-def notes(
-    evidence: Evidence, method: str, problem: Problem, filters: bool, doubt: str | None
-) -> tuple[str, ...]:
+def notes(evidence: Evidence, method: str, problem: Problem, verdict: Verdict) -> tuple[str, ...]:
     """Say what was done about each finding."""
     said, denoised = list(problem.notes), method == "denoised"
     other = f"method {method!r} ignores it, and 'denoised' would not"
@@ -26,7 +25,7 @@ def notes(
             "the logged feedback seems to have seen the state without that noise; if it came from "
             "a Kalman filter instead, K is slightly biased and fit_output_feedback is not"
         )
-    if filters:
+    if verdict.filters:
         said.append("controller() filters the measurements; K is the gain for the true state")
     elif evidence.noisy_sensors:
         said.append("controller() does not filter: no filter was shown to keep the loop as safe")
@@ -35,8 +34,8 @@ def notes(
         if method in ("lstd", "textbook"):
             done = "the regression on Ψ includes it"
         said.append(f"noise grows with the state or the action: {done}")
-    if doubt:
-        said.append(f"the model is in doubt: {doubt}")
+    if verdict.doubt:
+        said.append(f"the model is in doubt: {verdict.doubt}")
     elif evidence.past is not None:
         said.append("the residuals depend on the past, but not so as to endanger the loop")
     return tuple(said)
@@ -51,14 +50,14 @@ def unstabilisable(pole: complex) -> str:
     )
 
 
-def shortfall(result: Record, wanted: float, doubt: str | None, pole: complex | None) -> str:
+def shortfall(result: Record, wanted: float, verdict: Verdict) -> str:
     """Say why the confidence is too low, and what would help."""
     found, continuous = result.diagnostics, result.task == "continuous"
     radius = np.abs(np.linalg.eigvals(_without_references(result))).max()
-    if doubt:
-        why = f"The data do not back a linear model in these signals: {doubt}"
-    elif pole is not None:
-        why = unstabilisable(pole)
+    if verdict.doubt:
+        why = f"The data do not back a linear model in these signals: {verdict.doubt}"
+    elif verdict.mode and verdict.mode.unstable:
+        why = unstabilisable(verdict.mode.pole)
     elif result.gamma < 1 and not continuous and radius >= 1 - 1e-9:
         why = (
             f"The discount leaves the plant unstable: with gamma = {result.gamma:g}, the optimal "

@@ -13,7 +13,7 @@ from lstdq.model.evidence import Evidence, sampled
 from lstdq.model.excitation import excitation, require_independent, require_samples
 from lstdq.model.instruments import two_stage
 from lstdq.model.linear import Linear, Spread, regress
-from lstdq.model.variance import sift
+from lstdq.model.outliers import sift
 
 _INTERVALS = 2000  # enough for the regression; longer intervals average out sensor noise
 

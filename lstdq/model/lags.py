@@ -10,7 +10,7 @@ from lstdq.model import history
 from lstdq.model.evidence import Evidence, sampled
 from lstdq.model.excitation import excitation, require_samples, require_varying, unexplored
 from lstdq.model.linear import Linear
-from lstdq.model.variance import sift
+from lstdq.model.outliers import sift
 
 WIDEST = 1000  # numbers in a window
 _SEARCHED = (8, 32, 64)  # samples; a longer search runs only if the shorter one nears its end

@@ -91,12 +91,13 @@ def unreached_mode(backup: Backup, scale: Array) -> Unreached | None:
     error = np.sqrt(np.abs(noise.T @ V.diagonal(0, 1, 2)[:, n:]))
     hidden = (np.abs(left.T @ backup.F[:, n:]) <= CERTAIN * 0.6 * error).all(axis=1)
     margin = (-poles.real if backup.continuous else 1 - np.abs(poles)) - 1e-9
+    hidden &= margin < _NEAR
     if not hidden.any():
         return None
     variance = (noise * (right.conj() * (V[:, :n, :n] @ right)).sum(axis=1).real).sum(axis=0)
     # Only the error along the radius counts.
     deviation = np.sqrt(np.abs(variance) / (1 + (poles.imag != 0)))
-    scores = np.where(hidden & (margin < _NEAR), margin / (deviation + 1e-300), np.inf)
+    scores = np.where(hidden, margin / (deviation + 1e-300), np.inf)
     i = int(scores.argmin())
     return Unreached(complex(poles[i]), bool(margin[i] < 0), NormalDist().cdf(float(scores[i])))
 

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import numpy as np
@@ -11,7 +12,7 @@ CUTS = [0, 1, 2, 3, 50, 51, 900, 3000]
 
 
 def pieces(data):
-    return [data[a:b] for a, b in zip(CUTS, CUTS[1:], strict=False)]
+    return [data[a:b] for a, b in itertools.pairwise(CUTS)]
 
 
 @pytest.mark.parametrize("method", ["textbook", "lstd", "pairwise", "instrumented"])

@@ -94,6 +94,12 @@ def test_dlqr_with_a_cross_term_and_a_useless_first_gain(n, error):
     assert error(np.sort(abs(E)), np.sort(abs(true[2]))) < 1e-6
 
 
+def test_a_stable_mode_that_no_action_moves_is_no_obstacle(error):
+    plant = systems.LinearPlant([[1.2, 1], [0, 0.5]], [1, 0])
+    result = lstdq.fit(lstdq.collect(plant, 30, rng=0), 1, 1)
+    assert error(result.K, systems.optimal(plant).K) < 1e-9
+
+
 def test_an_unstable_mode_without_weight_is_still_stabilised(error):
     plant = systems.LinearPlant(np.diag([1.2, 0.5]), [1, 1], Q=[0, 1])
     result = lstdq.fit(lstdq.collect(plant, 30, rng=0), [0, 1], 1)

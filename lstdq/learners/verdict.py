@@ -1,0 +1,67 @@
+"""Whether the data back a gain, and the controller that applies it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lstdq.backup.law import Law, control_law
+from lstdq.backup.memory import Memory
+from lstdq.backup.operator import Backup
+from lstdq.base.checks import Array
+from lstdq.base.quadratic import QuadraticQ
+from lstdq.iteration.kalman import filtered
+from lstdq.iteration.solve import in_units
+from lstdq.learners.problem import Problem
+from lstdq.model.evidence import Evidence
+from lstdq.trust.confidence import Unreached, confidence, growth_error, unreached_mode
+from lstdq.trust.misfit import misfit
+
+
+class Verdict(NamedTuple):
+    """The confidence, with what lowered it."""
+
+    confidence: float
+    K: Array  # with any disturbances at rest
+    law: Law
+    filters: bool
+    doubt: str | None
+    mode: Unreached | None
+
+
+def judge(evidence: Evidence, problem: Problem, q: QuadraticQ) -> Verdict:
+    """Judge the gain of any method on the best model that the data give."""
+    K, n, memory = q.K, problem.memory.n, problem.memory
+    if problem.opponents:
+        K = K * (np.arange(len(K)) < len(K) - problem.opponents)[:, None]
+    share, law, filters = _share(evidence, problem, memory, K), control_law(memory, K), False
+    if evidence.sensor and evidence.noisy_sensors and problem.task in ("state", "tracking"):
+        longer, gain = filtered(memory, K, evidence.sensor)
+        if _share(evidence, problem, longer, gain) >= min(share, 0.99):
+            law, filters = control_law(longer, gain), True
+    own = np.concatenate((np.arange(n), np.arange(q.nstates, len(q.G))))
+    if doubt := misfit(evidence, law, problem.W, q.P[:n, :n], own):
+        return Verdict(0.0, K, law, filters, doubt, None)
+    mode = unreached(evidence, problem) if share < 1 else None
+    return Verdict(min(share, mode.chance) if mode else share, K, law, filters, None, mode)
+
+
+def unreached(evidence: Evidence, problem: Problem) -> Unreached | None:
+    """Return a mode near instability that no action is seen to move."""
+    memory = problem.memory
+    return unreached_mode(memory.lift(_best(evidence, problem)), memory.scale(problem.scale))
+
+
+def _best(evidence: Evidence, problem: Problem) -> Backup:
+    model, growth = evidence.model, evidence.growth
+    F = model.F if evidence.unbiased is None else evidence.unbiased
+    table = None if growth is None else growth.table
+    return Backup(F, model.spread, table, problem.task == "continuous")
+
+
+def _share(evidence: Evidence, problem: Problem, memory: Memory, K: Array) -> float:
+    backup, K = memory.lift(_best(evidence, problem)), K[:, : memory.size]
+    if evidence.growth is None:
+        return confidence(backup, K, evidence.model.dof)
+    scale = memory.scale(problem.scale)
+    error = growth_error(backup.F, K, evidence.growth, memory, scale)
+    return confidence(backup.scaled(scale), in_units(K, scale), evidence.model.dof, error)

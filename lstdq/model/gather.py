@@ -1,0 +1,133 @@
+"""The evidence for a plant whose state is measured. Costly tests wait for cheap ones."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from lstdq.base.chance import SUSPECT
+from lstdq.base.checks import Array
+from lstdq.data.moments import LAGS, Moments
+from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
+from lstdq.data.transitions import Transitions
+from lstdq.model import history
+from lstdq.model.bias import debiased
+from lstdq.model.evidence import Evidence, Source, sampled
+from lstdq.model.excitation import effects, excitation, require_independent, require_samples
+from lstdq.model.growth import fit_growth
+from lstdq.model.instruments import sensor_noise
+from lstdq.model.linear import Linear, regress
+from lstdq.model.outliers import Sifted, sift
+from lstdq.model.saturation import action_bend
+
+
+class _Rows(NamedTuple):
+    """The data as sifted: the rows that were kept, and their weights."""
+
+    data: Source
+    kept: Array | None
+    weights: Array | None
+
+    def window(self, lags: int, most: int | None = None) -> Scatter:
+        if isinstance(self.data, Moments):
+            return self.data.scatters[lags]
+        rows = window_rows(self.data, lags, self.kept)[:most]
+        return window_scatter(self.data, lags, rows, self.weights)
+
+    def longest(self, most: int | None = None) -> Scatter | None:
+        """Return a window long enough for instruments, if the runs allow one."""
+        for lags in LAGS[-1:] if isinstance(self.data, Moments) else (LAGS[-1], 2):
+            window = self.window(lags, most)
+            if window.count >= 3 * len(window.mean):
+                return window
+        return None
+
+
+def gather(data: Source) -> Evidence:
+    """Regress s' on z, and follow up whatever the residuals show."""
+    n, k = data.nstates, data.nstates + data.nactions
+    sums, first_pairs = (
+        (data.scatters[0], None) if isinstance(data, Moments) else rows_and_pairs(data)
+    )
+    require_samples(sums.count, k + 2, n)
+    require_independent(sums, data.state_names, data.action_names)
+    plain = regress(sums, n)
+    sifted, sample = Sifted(plain), None
+    if isinstance(data, Transitions):
+        sample = sampled(data.signals)
+        sifted = sifted if plain.exact else sift(plain, data.signals, data.starts)
+    model, kept, variance, grows, _ = sifted
+    outliers = 0 if kept is None else int((~kept).sum())
+    explored = excitation(model, n, data.action_names)
+    found = Evidence(model, plain, explored, sample, outliers, steady=not grows)
+    if model.exact:
+        return found
+
+    rows = _Rows(data, kept, None if variance is None else 1 / variance)
+    pairs = first_pairs() if first_pairs and kept is None and variance is None else rows.window(1)
+    found = _with_history(found, rows, pairs)
+    if found.sensor is None and variance is None:
+        run_length = sums.count / max(sums.count - pairs.count, 1)
+        found = replace(found, unbiased=debiased(model, run_length))
+    if isinstance(data, Moments):
+        return _skipping(found, "outliers and noise that grows with z: Moments keep no rows")
+    return _with_shape(found, data, sifted) if sifted.uneven else found
+
+
+def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
+    """Test the residuals against other rows, and explain what shows as sensor noise if it is."""
+    model, (n, k) = found.model, found.model.F.shape
+    if pairs.count < 2 * k + n + 5:
+        return _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
+    past, later = history.past(pairs, model, k, k), history.later(pairs, model, k)
+    # An action that does little may act later; feedback with memory may know a hidden state.
+    if past is None and (later.score > SUSPECT or effects(model, k).min() < 1):
+        glance = rows.longest(most=4000 + 30 * (k + n))
+        past = None if glance is None else history.past(glance, model, k, k)
+    found = replace(found, past=past, later=later)
+    if past is None:
+        return found
+
+    even = rows._replace(weights=None)  # weights that depend on a noisy z would bias instruments
+    if (long := even.longest()) is None:
+        found = _skipping(found, "sensor noise: the runs are too short for instruments")
+        return replace(found, richer=_richer(rows, pairs))
+    weighted = rows.weights is not None
+    sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
+    if sensor and sensor.whole:
+        return replace(found, model=sensor.model, sensor=sensor, past=None)
+    if weighted:
+        long = rows.longest() or pairs
+    elif sensor:
+        found = replace(found, model=sensor.model, sensor=sensor)
+    return replace(found, richer=_richer(rows, long))
+
+
+def _richer(rows: _Rows, window: Scatter) -> Linear:
+    """Fit as much of the past as the data support."""
+    data = rows.data
+    n, k = data.nstates, data.nstates + data.nactions
+    if isinstance(data, Transitions):
+        for lags in (24, 10):
+            usable, width = window_rows(data, lags, rows.kept), (lags + 1) * k
+            if width <= 400 and len(usable) >= max(5 * width, len(data) / 3):
+                some = usable[:: 1 + len(usable) // 50_000]
+                window = window_scatter(data, lags, some, rows.weights)
+                break
+    return history.window_model(window, n, k, max(history.best_length(window, n, k), 2) - 1)
+
+
+def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
+    """Add how the residuals depend on z itself: saturation, and noise that grows."""
+    kept = slice(None) if sifted.kept is None else sifted.kept
+    signals = data.signals[:, kept]
+    found = replace(found, bend=action_bend(signals, data.nstates))
+    if sifted.variance is not None and found.sensor is None:
+        model, growth, alpha = fit_growth(signals, found.model, sifted.variance[kept])
+        return replace(found, model=model, growth=growth if alpha else None, alpha=alpha)
+    if not sifted.grows:
+        return found
+    why = "it cannot be told from sensor noise" if found.sensor else "Ψ is too large for these data"
+    return _skipping(found, f"noise that grows with z is suspected, but {why}")
+
+
+def _skipping(found: Evidence, check: str) -> Evidence:
+    return replace(found, skipped=(*found.skipped, check))

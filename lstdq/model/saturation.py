@@ -1,0 +1,28 @@
+"""A saturation that the log does not show, which would otherwise pass for noise."""
+
+import numpy as np
+
+from lstdq.base.chance import SUSPECT
+from lstdq.base.checks import Array
+from lstdq.data.scatter import scatter
+from lstdq.model.linear import regress
+
+
+def action_bend(signals: Array, n: int) -> Array | None:
+    """Return what bent copies of the actions add to the regression, if it is beyond chance."""
+    k, T = len(signals) - n, signals.shape[1]
+    if T < 5 * (3 * k - n):
+        return None
+    a = signals[n:k]
+    a = (a - a.mean(axis=1, keepdims=True)) / a.std(axis=1, keepdims=True)
+    curves = np.vstack((signals[:k], np.tanh(2 * a), np.abs(a)))
+    bent = regress(scatter(curves), 2 * len(a)).residuals(curves)
+    fit = regress(scatter(signals), n)
+    w = fit.residuals(signals)
+    # Each sum is judged by its own terms, as the residuals' size is not constant here.
+    white = fit.unmix @ w
+    scores = (bent @ white.T) ** 2 / (bent**2 @ (white**2).T + 1e-300)
+    if not scores.size or scores.max() < (SUSPECT + 0.5) ** 2:
+        return None
+    explained: Array = np.linalg.qr(bent.T)[0].T @ w.T / T**0.5
+    return explained
