@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(checks.Frozen):
     """What `compare` returns. It prints, and renders in Jupyter, as a table.
 
     Attributes
@@ -64,9 +64,6 @@ class Comparison:
     measured_cost: float | None = None
     controller_cost: float | None = None
     lqg_cost: float | None = None
-
-    def __post_init__(self) -> None:
-        checks.freeze_arrays(self)
 
     @property
     def poles(self) -> Array:

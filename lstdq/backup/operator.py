@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -78,18 +78,6 @@ class Backup:
         weights = np.linalg.solve((np.eye(len(U)) - traces[c:]).T, traces[:c].T).T
         P: Array = X[:c] + np.tensordot(weights, X[c:], 1)
         return P
-
-    def scaled(self, scale: Array) -> Backup:
-        """Return the backup in the units z / scale."""
-        n = len(self.F)
-        s, spread, extra = scale[:n, None], self.spread, self.extra
-        if spread is not None:
-            spread = Spread(spread.left / s, spread.right * scale)
-        if extra is not None:
-            i, j, _, _ = triangle(n)
-            extra = extra * (scale * scale[:, None])
-            extra /= (s[i] * s[j])[..., None]
-        return replace(self, F=self.F * scale / s, spread=spread, extra=extra)
 
     @cached_property
     def _terms(self) -> tuple[Array, Array] | None:

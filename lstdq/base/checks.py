@@ -159,8 +159,15 @@ def labels(names: str | Sequence[str] | None, size: int, prefix: str) -> tuple[s
     return given
 
 
-def freeze_arrays(owner: object) -> None:
-    """Make read-only the arrays that an immutable object owns."""
-    for value in vars(owner).values():
-        if isinstance(value, np.ndarray):
-            value.setflags(write=False)
+class Frozen:
+    """Base of immutable results: their arrays are read-only, in a copy or a pickle too."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            for each in value if isinstance(value, tuple) else (value,):
+                if isinstance(each, np.ndarray):
+                    each.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        Frozen.__post_init__(self)

@@ -127,7 +127,7 @@ def form(G: Array, z: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class QuadraticQ:
+class QuadraticQ(checks.Frozen):
     """The action value Q(s, a) = [s; a]ᵀ G [s; a], in cost terms.
 
     Parameters

@@ -21,7 +21,7 @@ _COPY_BLOCK = 1 << 15  # numbers; transposing block by block stays in cache
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Transitions:
+class Transitions(checks.Frozen):
     """T samples of a state, the action taken there, and the state that followed.
 
     Parameters

@@ -8,6 +8,7 @@ import numpy as np
 from lstdq.backup.memory import Memory
 from lstdq.backup.methods import Estimate
 from lstdq.backup.operator import Backup
+from lstdq.backup.units import Units
 from lstdq.base import checks
 from lstdq.base.checks import Array
 from lstdq.base.errors import UncertainGainError
@@ -39,12 +40,12 @@ def design(
         r = len(problem.generator)
         names = tuple(f"reference[{i}]" for i in range(r))
         memory = memory.extended(np.zeros((r, memory.rows.shape[1])), problem.generator, names)
-    N, scale = memory.size, memory.scale(problem.scale)
-    K0 = None if options.K0 is None else checks.gain(options.K0, len(scale) - N, N, "K0")
+    N, units = memory.size, Units.of(memory, model, problem.scale)
+    K0 = None if options.K0 is None else checks.gain(options.K0, data.nactions, N, "K0")
     if model.exact and problem.gamma == 1:  # or rounding would pass for an action's effect
         _require_reach(evidence, problem)
     try:
-        estimate, iterates = _iterate(estimate, memory, problem, scale, K0, options.max_iterations)
+        estimate, iterates = _iterate(estimate, memory, problem, units, K0, options.max_iterations)
     except NoSolutionError:
         if evidence.past is not None:
             raise NoSolutionError(f"No gain was found, and {HIDDEN}") from None
@@ -67,7 +68,7 @@ def design(
         left_out=data.left_out,
         notes=notes(evidence, method, problem, verdict),
         skipped=evidence.skipped,
-        errors=partial(standard_errors, estimate, memory, q, problem.gamma, scale),
+        errors=partial(standard_errors, estimate, memory, q, problem.gamma, units),
     )
     result = Result(
         task=problem.task,
@@ -99,19 +100,19 @@ def _require_reach(evidence: Evidence, problem: Problem) -> None:
 
 
 def _iterate(
-    estimate: Estimate, memory: Memory, problem: Problem, scale: Array, K0: Array | None, limit: int
+    estimate: Estimate, memory: Memory, problem: Problem, units: Units, K0: Array | None, limit: int
 ) -> tuple[Estimate, list[Array]]:
     backup = memory.lift(estimate.backup)
     try:
         return estimate, solve(
-            backup, problem.W, problem.gamma, scale, K0, limit, problem.opponents
+            backup, problem.W, problem.gamma, units, K0, limit, problem.opponents
         )
     except NoSolutionError:
         if backup.spread is None:
             raise
     # F is so uncertain that no gain has a finite expected cost. The confidence will say so.
     certain = estimate._replace(backup=replace(estimate.backup, spread=None))
-    return _iterate(certain, memory, problem, scale, K0, limit)
+    return _iterate(certain, memory, problem, units, K0, limit)
 
 
 def _lengths(root: Array) -> Array:

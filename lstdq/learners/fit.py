@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from lstdq.backup.memory import Memory
 from lstdq.backup.methods import ON_PSI, Estimate, check_method, default_method, estimate
 from lstdq.backup.operator import Backup
+from lstdq.backup.units import Units
 from lstdq.base import checks
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError, refusing
@@ -139,7 +140,7 @@ def evaluate(
     """
     evidence, _, estimated, problem = pose(data, (Q, R, N), gamma, method, operating_point, None)
     K = checks.gain(K, data.nactions, data.nstates, "K")
-    backup, arguments = estimated.backup, (problem.W, problem.gamma, problem.scale, K)
+    backup, arguments = estimated.backup, (problem.W, problem.gamma, Units(problem.scale), K)
     if evaluate_gain(Backup(evidence.model.F), *arguments) is not None:
         # Noise can make LSTD's own backup look unstable; its equation has an answer all the same.
         for each in (backup, replace(backup, spread=None)):

@@ -109,6 +109,7 @@ def learn(
 
     safe, length, iterations = K0 is not None, max(10, n + 2), list[QuadraticQ]()
     options: dict[str, Any] = {"gamma": gamma, "operating_point": operating_point}
+    said: list[str] = []
     with rig.recording():
         while True:
             first, left = rig.steps, steps - rig.steps
@@ -120,6 +121,8 @@ def learn(
                 length *= 2
             size, last = rig.steps, rig.steps == steps
             data = rig.data(first if on_policy else 0)
+            if Q is None and data.costs is None:
+                raise LearningError("The plant gives no rewards. Pass the weights Q and R.")
             try:
                 result = fit(
                     data,
@@ -132,7 +135,9 @@ def learn(
                     **options,
                 )
             except LearningError as refusal:
-                if last or (Q is None and data.costs is None):
+                # More data will not cure a fault in the signals that three rounds repeat.
+                said.append(str(refusal) if type(refusal) is LearningError else "")
+                if last or (said[-1] and said[-3:] == said[-1:] * 3):
                     refusal.args = (f"Gave up after {rig.steps:,} steps. {refusal}",)
                     if isinstance(refusal, UncertainGainError):
                         refusal.result = replace(refusal.result, data=rig.data())

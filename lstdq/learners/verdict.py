@@ -7,14 +7,15 @@ import numpy as np
 from lstdq.backup.law import Law, control_law
 from lstdq.backup.memory import Memory
 from lstdq.backup.operator import Backup
+from lstdq.backup.units import Units
 from lstdq.base.checks import Array
 from lstdq.base.quadratic import QuadraticQ
 from lstdq.iteration.kalman import filtered
-from lstdq.iteration.solve import in_units
 from lstdq.learners.problem import Problem
 from lstdq.model.evidence import Evidence
-from lstdq.trust.confidence import Unreached, confidence, growth_error, unreached_mode
+from lstdq.trust.confidence import confidence, growth_error
 from lstdq.trust.misfit import misfit
+from lstdq.trust.reach import Unreached, unreached_mode
 
 
 class Verdict(NamedTuple):
@@ -39,7 +40,7 @@ def judge(evidence: Evidence, problem: Problem, q: QuadraticQ) -> Verdict:
         if _share(evidence, problem, longer, gain) >= min(share, 0.99):
             law, filters = control_law(longer, gain), True
     own = np.concatenate((np.arange(n), np.arange(q.nstates, len(q.G))))
-    if doubt := misfit(evidence, law, problem.W, q.P[:n, :n], own):
+    if doubt := misfit(evidence, law, problem.W, q.P[:n, :n], own, problem.scale):
         return Verdict(0.0, K, law, filters, doubt, None)
     mode = unreached(evidence, problem) if share < 1 else None
     return Verdict(min(share, mode.chance) if mode else share, K, law, filters, None, mode)
@@ -48,7 +49,8 @@ def judge(evidence: Evidence, problem: Problem, q: QuadraticQ) -> Verdict:
 def unreached(evidence: Evidence, problem: Problem) -> Unreached | None:
     """Return a mode near instability that no action is seen to move."""
     memory = problem.memory
-    return unreached_mode(memory.lift(_best(evidence, problem)), memory.scale(problem.scale))
+    units = Units.of(memory, evidence.model, problem.scale)
+    return unreached_mode(memory.lift(_best(evidence, problem)), units, memory.n)
 
 
 def _best(evidence: Evidence, problem: Problem) -> Backup:
@@ -60,8 +62,9 @@ def _best(evidence: Evidence, problem: Problem) -> Backup:
 
 def _share(evidence: Evidence, problem: Problem, memory: Memory, K: Array) -> float:
     backup, K = memory.lift(_best(evidence, problem)), K[:, : memory.size]
-    if evidence.growth is None:
-        return confidence(backup, K, evidence.model.dof)
-    scale = memory.scale(problem.scale)
-    error = growth_error(backup.F, K, evidence.growth, memory, scale)
-    return confidence(backup.scaled(scale), in_units(K, scale), evidence.model.dof, error)
+    units, error = Units.of(memory, evidence.model, problem.scale), 0.0
+    if evidence.growth is not None:
+        error = growth_error(backup.F, K, evidence.growth, memory, units.scale)
+    if evidence.growth is not None or units.mix is not None:
+        backup, K = units.backup(backup), units.gain(K)
+    return confidence(backup, K, evidence.model.dof, error)

@@ -72,7 +72,7 @@ def shortfall(result: Record, wanted: float, verdict: Verdict) -> str:
         why = (
             f"The data do not show that this gain stabilises the plant: the confidence is "
             f"{result.confidence:.1%}, below {wanted:.1%}. Record more than these "
-            f"{found.samples:,} samples, or explore harder"
+            f"{found.samples:,} samples, or explore harder, or ask for gentler control"
         )
         better = result.method in ("lstd", "textbook") or found.noise != "additive"
         why += ", or use method='denoised'." if better and result.method != "denoised" else "."

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from lstdq.base.chance import SUSPECT
 from lstdq.base.checks import Array
 from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
@@ -16,6 +15,7 @@ from lstdq.model.growth import fit_growth
 from lstdq.model.instruments import sensor_noise
 from lstdq.model.linear import Linear, regress
 from lstdq.model.outliers import Sifted, sift
+from lstdq.model.rounding import rounding_share
 from lstdq.model.saturation import action_bend
 
 
@@ -54,6 +54,8 @@ def gather(data: Source) -> Evidence:
     if isinstance(data, Transitions):
         sample = sampled(data.signals)
         sifted = sifted if plain.exact else sift(plain, data.signals, data.starts)
+        if sifted.uneven and rounding_share(plain, data.signals) is not None:
+            sifted = Sifted(plain)
     model, kept, variance, grows, _ = sifted
     outliers = 0 if kept is None else int((~kept).sum())
     explored = excitation(model, n, data.action_names)
@@ -79,7 +81,7 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
         return _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
     past, later = history.past(pairs, model, k, k), history.later(pairs, model, k)
     # An action that does little may act later; feedback with memory may know a hidden state.
-    if past is None and (later.score > SUSPECT or effects(model, k).min() < 1):
+    if past is None and (later is not None or effects(model, k).min() < 1):
         glance = rows.longest(most=4000 + 30 * (k + n))
         past = None if glance is None else history.past(glance, model, k, k)
     found = replace(found, past=past, later=later)
@@ -94,6 +96,8 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
     if sensor and sensor.whole:
         return replace(found, model=sensor.model, sensor=sensor, past=None)
+    if isinstance(rows.data, Transitions) and (rounding_share(model, rows.data.signals) or 1) < 0.1:
+        return replace(found, past=None, later=None)
     if weighted:
         long = rows.longest() or pairs
     elif sensor:

@@ -19,11 +19,10 @@ class Past(NamedTuple):
 
 
 class Later(NamedTuple):
-    """What the next action explains of the residuals, per sample."""
+    """What the next action's new part explains of the residuals, per sample."""
 
-    score: float  # standard deviations beyond chance
-    explained: Array  # (m, n): by the part of it that is not feedback from the next state
-    effect: Array  # (n, m): its covariance with the residuals
+    explained: Array  # (m, n)
+    effect: Array  # (n, m): the residuals' covariance with that action
 
 
 def past(window: Scatter, model: Linear, first: int, k: int) -> Past | None:
@@ -33,9 +32,7 @@ def past(window: Scatter, model: Linear, first: int, k: int) -> Past | None:
     """
     n = len(model.F)
     rows = window.root[first:-n, -n:][window.independent[first:-n]]
-    white = rows @ model.unmix.T
-    score = surprise(float(np.vdot(white, white)), white.size)
-    if score < SUSPECT:
+    if not _beyond_chance(rows, model):
         return None
     earlier = np.arange(first, len(window.mean) - n)
     basis = np.linalg.qr(window.root[first:, earlier[earlier % k >= n]])[0]
@@ -43,16 +40,26 @@ def past(window: Scatter, model: Linear, first: int, k: int) -> Past | None:
     return Past(rows * scale, basis.T @ window.root[first:, -n:] * scale)
 
 
-def later(window: Scatter, model: Linear, k: int) -> Later:
-    """Test each residual against the next action, which cannot have caused it."""
+def later(window: Scatter, model: Linear, k: int) -> Later | None:
+    """Test each residual against the next action, which cannot have caused it.
+
+    Feedback from the next state ties the two together, and a smooth input is tied to the next
+    state. So the action must explain the residual both given that state and given the past.
+    """
     n, root = len(model.F), window.root
     residual = root[:, :n] - root[:, model.columns + k] @ model.F.T
-    white = residual[n:k] @ model.unmix.T
-    return Later(
-        surprise(float(np.vdot(white, white)), white.size),
-        residual[n:k] / window.count**0.5,
-        residual.T @ root[:, n:k] / window.count,
-    )
+    if not _beyond_chance(residual[n:k], model):
+        return None
+    basis = np.linalg.qr(root[:, np.concatenate((model.columns + k, np.arange(n, k)))])[0]
+    rows = basis[:, n - k :].T @ residual
+    if not _beyond_chance(rows, model):
+        return None
+    return Later(rows / window.count**0.5, residual.T @ root[:, n:k] / window.count)
+
+
+def _beyond_chance(rows: Array, model: Linear) -> bool:
+    white = rows @ model.unmix.T
+    return surprise(float(np.vdot(white, white)), white.size) > SUSPECT
 
 
 def best_length(window: Scatter, n: int, k: int) -> int:

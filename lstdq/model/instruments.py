@@ -59,6 +59,9 @@ def two_stage(
     U, strength, Vt = np.linalg.svd(z @ plain.whiten.T, full_matrices=False)
     # Spare instruments fit noise, which pulls towards the plain regression; undo that pull.
     unpulled = np.maximum(strength - max(len(z) - k - 1, 0) / strength, strength / 4)
+    # In a direction that they do not reach at all, the signal is only noise: keep the plain fit.
+    reached = [surprise(each**2, len(z) - k + 1) > SUSPECT for each in strength.tolist()]
+    unpulled[np.logical_not(reached)] = window.count**0.5
     weights, before = plain.whiten.T @ (Vt.T / unpulled) @ U.T, y - z @ plain.F.T
     F = plain.F + (weights @ before).T
     influence = np.linalg.inv(root)[:, valid] @ weights.T

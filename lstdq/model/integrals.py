@@ -35,12 +35,14 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
     if not plain.exact:
         sifted = sift(plain, signals, np.flatnonzero(~chained), weigh=False)
         model, kept = sifted.model, kept if sifted.kept is None else sifted.kept
-    rows = np.flatnonzero(chained[2:] & chained[1:-1] & kept[2:] & kept[1:-1] & kept[:-2]) + 2
+    # Neighbours share an end point and its sensor noise, so the past starts two intervals back.
+    rows = np.arange(3, len(kept))
+    rows = rows[np.all([(chained & kept)[rows - lag] for lag in range(3)], axis=0) & kept[rows - 3]]
     if len(rows) < 6 * k + 10:
         skipped.append("noise inside the intervals, and hidden states: too few samples")
     elif not model.exact:
         z = signals[:k]
-        sums = scatter(np.vstack((z[:, rows], z[:, rows - 1], z[:, rows - 2], signals[k:, rows])))
+        sums = scatter(np.vstack((z[:, rows], z[:, rows - 2], z[:, rows - 3], signals[k:, rows])))
         past = history.past(sums, model, k, k)
         if past is not None:
             # Process noise moves the state within its own interval, which biases least squares.

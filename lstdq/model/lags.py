@@ -74,6 +74,8 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
 def _later(longer: Scatter, model: Linear, k: int) -> history.Later | None:
     """Any controller with memory reacts to the residual; only a near identity is suspect."""
     later, n, width = history.later(longer, model, k), len(model.F), len(longer.mean)
+    if later is None:
+        return None
     reaction = ((model.unmix @ later.effect) ** 2).sum(axis=0)
     own = longer.take(np.r_[:n, k : width - n, n:k]).root.diagonal()[n - k :] ** 2 / longer.count
     return later if (reaction > 20 * own).any() else None
@@ -105,7 +107,10 @@ def _choose(data: Transitions, kept: Array | None) -> tuple[int, int]:
     best = tried = 0
     for limit in _SEARCHED:
         longest = max(min(limit, _SEARCH_WIDTH // k), 2)
-        while longest > 1 and len(window_rows(data, longest - 1, kept)) < 2 * (longest * k + n):
+        # All lengths are compared on the rows of the longest, so it must leave enough of them.
+        while longest > 1 and len(window_rows(data, longest - 1, kept)) < max(
+            2 * (longest * k + n), len(data) / 4
+        ):
             longest -= 1
         if longest <= tried:
             break

@@ -11,7 +11,7 @@ from lstdq.base.checks import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Diagnostics:
+class Diagnostics(checks.Frozen):
     """The evidence behind a `Result`.
 
     Attributes
@@ -60,9 +60,6 @@ class Diagnostics:
     notes: tuple[str, ...]
     skipped: tuple[str, ...]
     errors: Array | Callable[[], Array | None] | None = field(repr=False)
-
-    def __post_init__(self) -> None:
-        checks.freeze_arrays(self)
 
     @cached_property
     def standard_errors(self) -> Array | None:

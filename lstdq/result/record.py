@@ -18,7 +18,7 @@ from lstdq.result.diagnostics import Diagnostics
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Record:
+class Record(checks.Frozen):
     """See `Result`."""
 
     task: str
@@ -39,11 +39,6 @@ class Record:
     statics: Array  # held at [s0; a0] + d, the state drifts by statics @ [d; 1]
     law: Law
     data: Transitions | None = None
-
-    def __post_init__(self) -> None:
-        checks.freeze_arrays(self)
-        for part in self.law:
-            part.setflags(write=False)
 
     @property
     def q(self) -> QuadraticQ:

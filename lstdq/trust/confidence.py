@@ -2,21 +2,17 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
 from lstdq.backup.memory import Memory
 from lstdq.backup.operator import Backup
-from lstdq.base.chance import CERTAIN
 from lstdq.base.checks import Array
 from lstdq.base.linalg import cayley, lyapunov, stable
 from lstdq.base.quadratic import closing, squares, unvecs, vecs
 from lstdq.model.linear import Spread
 from lstdq.model.psi_regression import PsiRegression
 
-_NEAR = 0.02  # to the edge of stability; farther in, clustered poles spoil a first-order error
 _BATCH = 1 << 20  # numbers drawn at a time
 
 
@@ -65,41 +61,6 @@ def growth_error(F: Array, K: Array, growth: PsiRegression, memory: Memory, scal
     visited = (L @ X @ L.T)[np.ix_(memory.places, memory.places)]
     felt = vecs(P[:n, :n]) @ np.tensordot(growth.table, visited)
     return float(np.linalg.norm(np.tensordot(errors, visited)) / abs(felt))
-
-
-class Unreached(NamedTuple):
-    """The least stable mode on which the data show no effect of any action."""
-
-    pole: complex
-    unstable: bool
-    chance: float  # that it is stable by itself
-
-
-def unreached_mode(backup: Backup, scale: Array) -> Unreached | None:
-    """Find a mode that no gain can be trusted to move.
-
-    Chance may lend an action a faint effect on it. The gain would exploit that, and the draws,
-    which centre on the same chance, would agree.
-    """
-    n = len(backup.F)
-    backup = backup.scaled(scale)
-    if backup.spread is None:
-        return None
-    poles, left = np.linalg.eig(backup.F[:, :n].T)
-    right, (U, V) = np.linalg.pinv(left).T, backup.spread.terms()
-    noise = (left.conj() * (U @ left)).sum(axis=1).real
-    error = np.sqrt(np.abs(noise.T @ V.diagonal(0, 1, 2)[:, n:]))
-    hidden = (np.abs(left.T @ backup.F[:, n:]) <= CERTAIN * 0.6 * error).all(axis=1)
-    margin = (-poles.real if backup.continuous else 1 - np.abs(poles)) - 1e-9
-    hidden &= margin < _NEAR
-    if not hidden.any():
-        return None
-    variance = (noise * (right.conj() * (V[:, :n, :n] @ right)).sum(axis=1).real).sum(axis=0)
-    # Only the error along the radius counts.
-    deviation = np.sqrt(np.abs(variance) / (1 + (poles.imag != 0)))
-    scores = np.where(hidden, margin / (deviation + 1e-300), np.inf)
-    i = int(scores.argmin())
-    return Unreached(complex(poles[i]), bool(margin[i] < 0), NormalDist().cdf(float(scores[i])))
 
 
 def _batches(draws: int, batch: int) -> list[tuple[int, int]]:

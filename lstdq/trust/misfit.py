@@ -4,11 +4,14 @@ The confidence trusts the fitted model. No real plant is exactly linear in its s
 misfit refuses a gain only if it is both beyond chance and large.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lstdq.backup.law import Law
 from lstdq.backup.memory import Memory
 from lstdq.backup.operator import Backup
+from lstdq.backup.units import Units
 from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
 from lstdq.base.linalg import lyapunov
@@ -34,13 +37,14 @@ DELAY = (
 )
 HIDDEN = (
     "the next state depends on more of the past than the state holds, as when a state is left "
-    "out, a disturbance is correlated in time or the plant is far from linear. Use output "
+    "out, a disturbance is correlated in time, sensors are noisy in very short runs or the plant "
+    "is far from linear. Use output "
     "feedback (fit_output_feedback, with lags='auto'), or explore closer to the operating point."
 )
 IDLE = (
     "no action has an effect that stands out from the noise. Record more, or explore harder. If "
-    "the action column is shifted by a row, align it; if the actuators have a long delay, use "
-    "output feedback: fit_output_feedback."
+    "the action column is shifted by a row, align it. A long actuator delay needs a window that "
+    "covers it, in fit_output_feedback."
 )
 SATURATION = (
     "the effect of an action is far from proportional to it, as when the log holds the command "
@@ -48,10 +52,12 @@ SATURATION = (
 )
 
 
-def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str | None:
+def misfit(
+    evidence: Evidence, law: Law, W: Array, P: Array, own: Array, sizes: Array
+) -> str | None:
     """Return why the model cannot be trusted, if it cannot.
 
-    P weighs s, and `own` are the places of [s; a] in W.
+    P weighs s. `own` are the places of [s; a] in W, and `sizes` their standard deviations.
     """
     model, later, past = evidence.model, evidence.later, evidence.past
     if model.exact:
@@ -61,8 +67,6 @@ def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str 
     seen, errors = model.unmix @ model.F[:, acts], model.whiten[:, acts]
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
     idle = surprise(max(float(chi2), 0), seen.size) < SUSPECT
-    if later is not None and later.score < SUSPECT:
-        later = None
     if not idle and later is None and past is None and evidence.bend is None:
         return None
 
@@ -88,39 +92,41 @@ def misfit(evidence: Evidence, law: Law, W: Array, P: Array, own: Array) -> str 
             lurks = later is not None or richer.columns[-1] >= 4 * k
             window = model.columns[-1] >= k  # a length that the user chose need only be safe
             lurks = lurks and evidence.steady and not evidence.sensor and not window
-            matters = lurks or confidence(*_closed(richer, law, k), richer.dof) < 0.95
-            matters = matters or not (window or _agrees(model, richer, law, W[np.ix_(own, own)]))
+            loop, weights = _closed(richer, law, sizes), W[np.ix_(own, own)]
+            matters = lurks or confidence(loop.backup, loop.K, richer.dof) < 0.95
+            matters = matters or not (window or _agrees(_closed(model, law, sizes), loop, weights))
         if matters:
             causes[DELAY if size(past.by_actions) > 0.5 * early else HIDDEN] = early
     return max(causes, key=causes.__getitem__, default=IDLE if idle else None)
 
 
-def _agrees(model: Linear, richer: Linear, law: Law, W: Array) -> bool:
-    """Tell whether the two models' loops answer a kick at the actuators much the same."""
-    loops = [_closed(each, law, len(W)) for each in (model, richer)]
-    (A1, B1, C1), (A2, B2, C2) = (
-        (
-            backup.F @ closing(K),
-            backup.F[:, K.shape[1] :],
-            np.vstack((np.eye(len(model.F), K.shape[1]), -K)),
-        )
-        for backup, K in loops
-    )
-    A = np.block([[A1, np.zeros((len(A1), len(A2)))], [np.zeros((len(A2), len(A1))), A2]])
-    both, first = np.hstack((C1, -C2)), np.hstack((C1, 0 * C2))
-    X = lyapunov(A, np.array([both.T @ W @ both, first.T @ W @ first]))
-    if X is None:
-        return False
-    kick = np.vstack((B1, B2)) / np.sqrt(np.abs(W.diagonal()[len(model.F) :]))
-    difference, whole = np.einsum("ia,bia->b", kick, X @ kick)
-    return bool(difference < _MISMATCH**2 * whole)
+class _Loop(NamedTuple):
+    """A model beside the controller's states, in well-conditioned coordinates."""
+
+    backup: Backup
+    K: Array
+    signals: Array  # takes the state to [s; a]
 
 
-def _closed(model: Linear, law: Law, k: int) -> tuple[Backup, Array]:
-    """Return the plant beside the controller's states, and the gain that closes the loop."""
+def _closed(model: Linear, law: Law, sizes: Array) -> _Loop:
     n, h = len(model.F), len(law.A)
-    memory = Memory.of(model.columns, ("",) * n, ("",) * (k - n))
+    memory = Memory.of(model.columns, ("",) * n, ("",) * (len(sizes) - n))
     K = np.hstack((law.D[:, :n] @ np.eye(n, memory.size), law.C))
     if h:
         memory = memory.extended(law.B[:, :n] @ np.eye(n, memory.rows.shape[1]), law.A, ("",) * h)
-    return memory.lift(Backup(model.F, model.spread)), K
+    units = Units.of(memory, model, sizes)
+    signals = units.reader(np.vstack((np.eye(n, memory.size), -K)))
+    return _Loop(units.backup(memory.lift(Backup(model.F, model.spread))), units.gain(K), signals)
+
+
+def _agrees(one: _Loop, other: _Loop, W: Array) -> bool:
+    """Tell whether two loops answer a kick at the actuators much the same."""
+    A1, A2 = (loop.backup.F @ closing(loop.K) for loop in (one, other))
+    A = np.block([[A1, np.zeros((len(A1), len(A2)))], [np.zeros((len(A2), len(A1))), A2]])
+    both, first = (np.hstack((one.signals, sign * other.signals)) for sign in (-1, 0))
+    X = lyapunov(A, np.array([both.T @ W @ both, first.T @ W @ first]))
+    if X is None:
+        return False
+    kick = np.vstack([loop.backup.F[:, -len(loop.K) :] for loop in (one, other)])
+    difference, whole = np.einsum("ia,bia->b", kick, X @ kick)
+    return bool(difference < _MISMATCH**2 * whole)

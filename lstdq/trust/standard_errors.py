@@ -7,10 +7,10 @@ import numpy as np
 from lstdq.backup.memory import Memory
 from lstdq.backup.methods import Estimate
 from lstdq.backup.operator import Backup
+from lstdq.backup.units import Units
 from lstdq.base.checks import Array
 from lstdq.base.errors import refusing
 from lstdq.base.quadratic import QuadraticQ, closing
-from lstdq.iteration.solve import in_units
 
 _EXACT = 2000  # entries of F up to which every one is perturbed; beyond, random mixtures are
 _MIXTURES = 128
@@ -19,24 +19,25 @@ _BATCH = 1 << 22  # numbers
 
 @refusing()
 def standard_errors(
-    estimate: Estimate, memory: Memory, q: QuadraticQ, gamma: float, scale: Array
+    estimate: Estimate, memory: Memory, q: QuadraticQ, gamma: float, units: Units
 ) -> Array | None:
     """Return the standard error of each entry of K, to first order.
 
     An error δ𝒯 moves G by δG = γ δ𝒯(P) + γ 𝒯(δP), with δP = LᵀδG L, and K by g_aa⁻¹ δG_a· L.
     """
-    n, units = q.nstates, np.outer(scale, scale)
-    backup = memory.lift(estimate.backup).scaled(scale)
-    L, G = closing(in_units(q.K, scale)), q.G * units
+    n, backup = q.nstates, units.backup(memory.lift(estimate.backup))
+    L, g_aa = closing(units.gain(q.K)), units.form(q.G)[n:, n:]
     variance = None
     for errors in _backup_errors(estimate, memory, q.P):
-        direct = gamma * errors * units
+        direct = gamma * units.form(errors)
         moved = backup.value(L, L.T @ direct @ L, gamma)
         if moved is None:
             return None
-        change = np.linalg.inv(G[n:, n:]) @ (direct + gamma * backup(moved))[:, n:] @ L
-        variance = (change**2).sum(axis=0) + (0 if variance is None else variance)
-    return None if variance is None else np.sqrt(variance) * scale[n:, None] / scale[:n]
+        change = np.linalg.inv(g_aa) @ (direct + gamma * backup(moved))[:, n:] @ L
+        variance = (units.plain_gain(change) ** 2).sum(axis=0) + (
+            0 if variance is None else variance
+        )
+    return None if variance is None else np.sqrt(variance)
 
 
 def _backup_errors(estimate: Estimate, memory: Memory, P: Array) -> Iterator[Array]:
