@@ -46,6 +46,19 @@ def value(task: Task, K: Array) -> Array | None:
     return np.asarray(P)
 
 
+def value_from(task: Task, K: Array, starts: Array) -> Array | None:
+    """Return startsᵀ P starts. A window's large gains would cancel in P, so step the loop first."""
+    if (P := value(task, K)) is None:
+        return None
+    L, x, total = np.concatenate((np.eye(len(P)), -K)), starts, np.zeros((starts.shape[1],) * 2)
+    for _ in range(0 if task.growth.any() else 5000):
+        z = L @ x
+        x, total = task.gamma**0.5 * task.F @ z, total + z.T @ task.W @ z
+        if np.vdot(x, x) < 1e-12 * np.vdot(starts, starts):
+            break
+    return np.asarray(total + x.T @ P @ x)
+
+
 def gap(P: Array | None, best: Array) -> float:
     """Return tr(P) / tr(P*) − 1."""
     return np.inf if P is None else float(P.trace() / best.trace() - 1)

@@ -1,15 +1,13 @@
 """The pass over the data that LSTD needs: Σ ΨΨᵀ, and Σ Ψ times its targets."""
 
 import itertools
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError
 from lstdq.base.quadratic import triangle
-from lstdq.data.blocks import padded, spans
+from lstdq.data.blocks import padded, spans, unbuffered
 
 MEMORY_LIMIT = 4e9  # bytes
 
@@ -34,6 +32,7 @@ def require_memory(k: int, n: int, remedy: str) -> None:
         ) from None
 
 
+@unbuffered()
 def psi_sums(
     z: Array,
     y: Array | None = None,
@@ -44,64 +43,43 @@ def psi_sums(
 ) -> tuple[Array, Array]:
     """Return Σ φφᵀ and Σ φτᵀ, with φ = [Ψ(whiten z); features] and τ = [Ψ(y); targets].
 
-    The arrays hold one sample per column. Σ ΨΨᵀ holds each fourth moment up to six times, so
-    only the blocks that `_layout` names are computed.
+    The arrays hold one sample per column. Σ ΨΨᵀ holds each fourth moment up to six times. That
+    of i ≤ j ≤ k ≤ l is xᵢxⱼ times xₖxₗ, so each group of j meets only the entries from its own on.
     """
     y, features, targets = (z[:0] if each is None else each for each in (y, features, targets))
-    (k, T), groups = z.shape, _layout(len(z))
+    k, T = z.shape
     px = psi_size(k)
     p = px + len(features)
     py = p + psi_size(len(y))
     width = py + len(targets)
-    sums, blocks = np.zeros((p, width)), list(spans(T, width, least=4096 if width < 128 else 2048))
-    buffer = padded(width, blocks[0].stop)
+    count = min(max(2, k // 8), 8)
+    groups = list(itertools.pairwise(k * g // count for g in range(count + 1)))
+    tallest = max(psi_size(high) - psi_size(low) for low, high in groups)
+    sums, blocks = np.zeros((p, width)), list(spans(T, width, least=3000 if width < 256 else 2048))
+    buffer = padded(width + tallest, blocks[0].stop)
     for span in blocks:
-        block = buffer[:, : span.stop - span.start]
+        length = span.stop - span.start
+        block, pairs = buffer[:width, :length], buffer[width:, :length]
         x = z[:, span] if whiten is None else whiten @ z[:, span]
-        for first, second, rows, _ in groups.blocks:
-            if first == second:
-                _products(x[first], block[rows])
-            else:
-                out = block[rows].reshape(first.stop - first.start, -1, block.shape[1])
-                np.multiply(x[first, None], x[second], out=out)
+        _products(x, block[:px])
         _products(y[:, span], block[p:py])
         block[px:p], block[py:] = features[:, span], targets[:, span]
-        for _, _, rows, start in groups.blocks:
-            sums[rows, start:px] += block[rows] @ block[start:px].T
-        sums[:, px:] += block[:p] @ block[px:].T
+        for low, high in groups:
+            first, start, row = psi_size(low), px - psi_size(k - low), 0
+            for j in range(low, high):
+                np.multiply(x[j], x[: j + 1], out=pairs[row : (row := row + j + 1)])
+            sums[first : first + row, start:] += pairs[:row] @ block[start:].T
+        sums[px:, px:] += block[px:p] @ block[px:].T
 
-    order = np.concatenate((groups.place[triangle(k)[:2]], np.arange(px, p)))
+    left, right, _, _ = triangle(k)
     twice = np.ones(width)
     twice[:px], twice[p:py] = triangle(k).twice, triangle(len(y)).twice
-    sums[:, px:] = sums[order, px:]
-    sums[:px, :px] = _fourth_moments(sums, groups.place)
+    sums[:px, px:] = sums[right * (right + 1) // 2 + left, px:]
+    sums[:px, :px] = _fourth_moments(sums, k)
     sums[px:, :px] = sums[:px, px:p].T
     sums *= twice
     sums *= twice[:p, None]
     return sums[:, :p], sums[:, p:]
-
-
-class _Layout(NamedTuple):
-    """The products xᵢxⱼ in blocks, one for each pair of groups of signals.
-
-    The moment of i ≤ j ≤ k ≤ l is that of (i, j) with (k, l), so a block meets only those
-    from `start` on, whose first group is its second or later.
-    """
-
-    blocks: list[tuple[slice, slice, slice, int]]  # the two groups, their rows, and `start`
-    place: Array  # the row of xᵢxⱼ, for i ≤ j
-
-
-@lru_cache(maxsize=16)
-def _layout(k: int) -> _Layout:
-    edges = np.linspace(0, k, min(k, max(2, int(k**0.5))) + 1).astype(int).tolist()
-    groups = [slice(*pair) for pair in itertools.pairwise(edges)]
-    place, row, blocks = np.zeros((k, k), np.intp), 0, []
-    for first, second in itertools.combinations_with_replacement(groups, 2):
-        held = np.triu(np.ones((k, k), bool))[first, second]
-        place[first, second][held] = row + np.arange(held.sum())
-        blocks.append((first, second, slice(row, row := row + int(held.sum()))))
-    return _Layout([(a, b, rows, place[b.start, b.start]) for a, b, rows in blocks], place)
 
 
 def _products(x: Array, out: Array) -> None:
@@ -110,17 +88,17 @@ def _products(x: Array, out: Array) -> None:
         np.multiply(x[i], x[i:], out=out[row : (row := row + len(x) - i)])
 
 
-def _fourth_moments(sums: Array, place: Array) -> Array:
+def _fourth_moments(sums: Array, size: int) -> Array:
     """Look up each entry of Σ ΨΨᵀ under its four indices, sorted."""
-    size = len(place)
-    k, l = (each.astype(np.int32) for each in triangle(size)[:2])
+    k, l, place = (triangle(size)[each].astype(np.int32) for each in (0, 1, 3))
     moments = np.empty((len(k), len(k)))
     for rows in spans(len(k), 8 * len(k), least=1):
         i, j = k[rows, None], l[rows, None]
         inner = np.maximum(i, k), np.minimum(j, l)
-        first = place.take(np.minimum(i, k) * size + np.minimum(*inner))
-        second = place.take(np.maximum(*inner) * size + np.maximum(j, l))
-        moments[rows] = sums.take(first * sums.shape[1] + second)
+        second = np.minimum(*inner)
+        row = (second * (second + 1) >> 1) + np.minimum(i, k)
+        column = place.take(np.maximum(*inner) * size + np.maximum(j, l))
+        moments[rows] = sums.take(row * sums.shape[1] + column)
     return moments
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError
 from lstdq.base.linalg import triangular
-from lstdq.data.blocks import padded, spans
+from lstdq.data.blocks import padded, spans, unbuffered
 from lstdq.data.transitions import Transitions
 
 RESOLUTION = 1e-11  # a smaller share of a signal's size is rounding
@@ -138,6 +138,7 @@ class _Pass(NamedTuple):
                 block *= scale[span]
             yield block
 
+    @unbuffered()
     def gram(self) -> Array:
         gram = np.zeros((len(self.shift) + 1,) * 2)
         first = int(len(gram) < _NARROW)

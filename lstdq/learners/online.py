@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lstdq.base.weights import cost_matrix
 from lstdq.data.moments import Moments
 from lstdq.data.transitions import Transitions
 from lstdq.learners.fit import fit
-from lstdq.model.linear import regress
+from lstdq.model.change import change_point, drowns
 from lstdq.result.result import Result
 
 
@@ -22,7 +23,8 @@ class OnlineLearner:
     """Learn from one transition at a time, in constant memory.
 
     Transitions are buffered, and every `every` steps join a `Moments` that is then fitted.
-    The gain changes only to one that passes the confidence check.
+    Signals that keep growing bring the fit forward. The gain changes only to one that passes
+    the confidence check.
 
     Parameters
     ----------
@@ -97,7 +99,7 @@ class OnlineLearner:
                 f"forgetting = {forgetting:g} remembers too few samples to fit. "
                 f"Pass {1 - 0.05 / (n + m + 2):.4f} or more."
             )
-        self._alarm = np.inf  # the size of a transition that calls for an early look
+        self._alarm = 0.0  # the size of a transition that calls for an early look
         self.K = checks.frozen(checks.gain(0 if K0 is None else K0, m, n, "K0"))
         self._offset = point[n:] + self.K @ point[:n]
         self.moments = Moments(quadratic=False)
@@ -129,23 +131,27 @@ class OnlineLearner:
         self._filled += 1
         if self._filled == len(self._buffer):
             return self.refit()
-        # A loop that a change has made unstable cannot wait for the next fit.
-        if size > self._alarm:
-            self._alarm = 1.5 * size
-            return (self.refusal is not None or self._change() is not None) and self.refit()
-        return False
+        if size <= self._alarm:
+            return False
+        if not self.moments and self._filled <= 2 * (k + 2):  # still learning what size is usual
+            self._alarm = 4 * size
+            return False
+        # An unstable loop cannot wait for the next fit.
+        self._alarm = 1.5 * size
+        doubted = self.result is None or self.refusal is not None or self._change() is not None
+        return doubted and self.refit()
 
     def refit(self) -> bool:
         """Fit now on all transitions so far, and return whether a new gain was adopted."""
         rows, n, k = self._buffer[: self._filled], self._n, self._k
-        if len(rows) and self._forgetting < 1:
+        if len(rows):
             self._alarm = 2 * np.abs(rows).sum(axis=1).max()
             if (change := self._change()) is not None:
                 rows, self.moments = rows[change:], Moments(quadratic=False)
             self.moments = self.moments.faded(max(self._forgetting ** len(rows), 1e-12))
         self._filled = 0
-        self.moments.update(Transitions(rows[:, :n], rows[:, n:k], rows[:, k:], dt=self._dt))
         try:
+            self._add(Transitions(rows[:, :n], rows[:, n:k], rows[:, k:], dt=self._dt))
             result = fit(self.moments, *self._weights, K0=self.K, **self._options)
         except LearningError as refusal:
             self.refusal = refusal.with_traceback(None)
@@ -155,15 +161,23 @@ class OnlineLearner:
         return True
 
     @refusing()
+    def _add(self, data: Transitions) -> None:
+        """Add the rows to the sums, except any so large that they would spoil them for good."""
+        past, moments = self.moments.scatters.get(0), copy.copy(self.moments).update(data)
+        if past is None or not drowns(past, moments.scatters[0], self._n):
+            self.moments = moments
+            return
+        usual = (abs(data.signals.T - past.mean) <= 3 * past.spread / past.count**0.5).all(axis=1)
+        self.moments.update(data[usual])
+        if not usual[-1]:
+            raise LearningError(
+                "The plant ran away: the latest transitions would drown the earlier ones, and "
+                "were left out. Reset the plant and go on; more exploration gives a gain sooner."
+            )
+
+    @refusing()
     def _change(self) -> int | None:
-        """Return the buffer's row from which the sums so far no longer predict the plant."""
-        past, signals = self.moments.scatters.get(0), self._buffer[: self._filled].T
-        if past is None or past.count < 3 * len(past.mean) or not past.independent[: self._k].all():
+        """Return the buffer's row from which the plant is another, if the past may be dropped."""
+        if self._forgetting == 1 or not self.moments:
             return None
-        model = regress(past, self._n)
-        noise = (model.noise**2).sum(axis=1) + past.floor[self._k :] ** 2 / past.count
-        expected = self._n * (1 + (model.whitened(signals) ** 2).sum(axis=0) / past.count)
-        ratios = (1 / noise) @ model.residuals(signals) ** 2 / expected
-        # A cumulative sum, capped so that the two rows which a glitch spoils cannot tip it.
-        evidence = np.cumsum(np.minimum(ratios, 24)[::-1] - 4)[::-1]
-        return int(evidence.argmax()) if evidence.max() > 55 else None
+        return change_point(self.moments.scatters[0], self._buffer[: self._filled].T, self._n)

@@ -56,15 +56,25 @@ def require_independent(scatter: Scatter, states: Sequence[str], actions: Sequen
 
 
 def excitation(model: Linear, n: int, actions: Sequence[str]) -> Array:
-    """Return the share of each action's spread that no other regressor explains."""
-    places = np.searchsorted(model.columns, np.arange(n, n + len(actions)))
+    """Return the share of each action's spread that no other regressor explains, if enough."""
+    share = _own_share(model, n, len(actions))
+    if share.min() < _FAINT:
+        for name in np.array(actions)[faint(model, n, len(actions))]:
+            raise unexplored(str(name))
+    return share
+
+
+def faint(model: Linear, n: int, m: int) -> Array:
+    """Return which actions have no more of a part of their own than rounding would give them."""
+    small: Array = (_own_share(model, n, m) < _FAINT) & (not model.exact)
+    # Faint exploration is real if its effect stands far above the residuals.
+    return small & (effects(model, n + m)[:m] < 10) if small.any() else small
+
+
+def _own_share(model: Linear, n: int, m: int) -> Array:
+    places = np.searchsorted(model.columns, np.arange(n, n + m))
     own = model.scatter.count**0.5 / np.sqrt((model.whiten[:, places] ** 2).sum(axis=0))
     share: Array = own / model.scatter.spread[places]
-    if share.min() < _FAINT and not model.exact:
-        # Faint exploration is real if its effect stands far above the residuals.
-        effect = effects(model, n + len(actions))[: len(actions)]
-        for name in np.array(actions)[(share < _FAINT) & (effect < 10)]:
-            raise unexplored(str(name))
     return share
 
 

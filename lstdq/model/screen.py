@@ -6,7 +6,7 @@ import numpy as np
 
 from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
-from lstdq.data.blocks import spans
+from lstdq.data.blocks import spans, unbuffered
 from lstdq.data.psi_sums import psi_size
 from lstdq.model.linear import Linear
 
@@ -21,6 +21,7 @@ class Screen(NamedTuple):
     bent: bool
 
 
+@unbuffered()
 def screen(model: Linear, signals: Array) -> Screen:
     """Look for wild rows, residuals whose size depends on zzᵀ, and actions that flatten off."""
     k, live, T = len(model.columns), len(model.unmix), signals.shape[1]

@@ -38,8 +38,8 @@ DELAY = (
 HIDDEN = (
     "the next state depends on more of the past than the state holds, as when a state is left "
     "out, a disturbance is correlated in time, sensors are noisy in very short runs or the plant "
-    "is far from linear. Use output "
-    "feedback (fit_output_feedback, with lags='auto'), or explore closer to the operating point."
+    "is far from linear. Use output feedback (fit_output_feedback, with lags='auto'), or explore "
+    "closer to the operating point."
 )
 IDLE = (
     "no action has an effect that stands out from the noise. Record more, or explore harder. If "

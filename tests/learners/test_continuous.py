@@ -81,3 +81,14 @@ def test_refusals():
     ]:
         with pytest.raises(LearningError, match=words):
             fit_continuous(*arguments, 1, 1)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 1e-3, 1e-2, 3e-2])
+def test_a_motor_with_noisy_sensors(noise, error):
+    motor = systems.LinearPlant([[-10, 1], [-0.02, -2]], [0, 2], Q=[100, 1], dt=0)
+    t = np.linspace(0, 20, 20_001)
+    u = np.sin(np.outer([0.7, 2.3, 7, 19], t)).sum(axis=0)
+    s = control.forced_response(motor.system, t, u).states.T
+    for seed in range(10):
+        noisy = s + noise * s.std(axis=0) * np.random.default_rng(seed).normal(size=s.shape)
+        assert error(fit_continuous(t, noisy, u, motor.Q, 1).K, systems.optimal(motor).K) < 0.05

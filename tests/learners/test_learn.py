@@ -74,3 +74,10 @@ def test_the_cart_pole_matches_its_linearisation():
     plant = systems.CartPole()
     result = lstdq.learn(plant, 1, 1, rng=0)
     assert systems.compare(plant, result).gain_error < 0.01
+
+
+def test_a_fault_in_the_signals_does_not_spend_the_budget():
+    plant = systems.LinearPlant(np.diag([0.9, 0.5]), [1, 0], initial=0)
+    with pytest.raises(LearningError, match="is constant") as refusal:
+        lstdq.learn(plant, 1, 1, rng=0)
+    assert len(refusal.value.data) <= 200

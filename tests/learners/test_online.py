@@ -56,3 +56,31 @@ def test_a_bad_transition_changes_nothing(record):
         with pytest.raises(LearningError, match="transition"):
             learner.update(*bad)
     assert feed(learner, record(systems.double_integrator(), 100)) == [False] * 99 + [True]
+
+
+def pendulum_run(learner, noise, limit, seed, steps=3000, feedback=True):
+    """Return the cost gap at the end, the largest state and the refusals, with resets."""
+    plant = systems.LinearPlant([[0, 1], [9.81, -0.1]], [0, 1], dt=0).sampled(0.02)
+    rng, s, peak, refusals = np.random.default_rng(seed), np.zeros(2), 0, set()
+    for _ in range(steps):
+        a = feedback * learner.policy(s) + rng.normal(size=1)
+        s_next = plant.A @ s + plant.B @ a + rng.normal(0, noise, 2)
+        learner.update(s, a, s_next)
+        refusals.add(str(learner.refusal)[:18])
+        peak = max(peak, abs(s_next).max())
+        s = s_next if abs(s_next).max() < limit else np.zeros(2)
+    return systems.compare(plant, learner.K).cost_gap, peak, refusals
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_diverging_plant_does_not_wait_for_the_next_fit(seed):
+    gap, peak, _ = pendulum_run(OnlineLearner(2, 1, 1, 1, every=1000), 1e-3, np.inf, seed)
+    assert gap < 0.01
+    assert peak < 1e3  # 1,000 steps without a gain would reach 1e25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_runaway_does_not_spoil_the_sums(seed):
+    learner = OnlineLearner(2, 1, 1, 1)
+    assert "The plant ran away" in pendulum_run(learner, 0.05, np.inf, seed, 550, False)[2]
+    assert pendulum_run(learner, 0.05, 10, seed, steps=20_000)[0] < 0.05

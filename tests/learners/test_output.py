@@ -112,3 +112,26 @@ def test_the_tclab_logs(real_logs):
 def test_the_qube_pendulum_on_the_half_of_its_log_that_was_not_seen(real_logs, benchmark_module):
     gaps = benchmark_module("hardware").held_out_gaps(real_logs / "qube_servo_pendulum.csv.gz")
     assert max(gaps) < 0.25
+
+
+def mass_chain(masses):
+    springs = np.eye(masses, k=1) + np.eye(masses, k=-1) - 2 * np.eye(masses)
+    A = np.block([[np.zeros((masses, masses)), np.eye(masses)], [springs, 0.02 * springs]])
+    last = np.eye(2 * masses)[[masses - 1]]
+    return systems.LinearPlant(A, np.eye(2 * masses)[masses], dt=0, outputs=last).sampled(0.2)
+
+
+@pytest.mark.parametrize("masses", [2, 3, 4])
+def test_a_finely_sampled_chain_seen_from_its_far_end(masses):
+    plant = mass_chain(masses)
+    result = fit_output_feedback(lstdq.collect(plant, 3000, rng=0), Q=1, R=1)
+    assert abs(systems.compare(plant, result).cost_gap) < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_short_runs_from_rest_give_a_good_gain_or_none(seed):
+    plant = delayed(1, sensor_noise=0.05, initial=0)
+    data = lstdq.collect(plant, 6000, rng=seed, episode_length=30)
+    result = fit_output_feedback(data, Q=1, R=1, confidence=0)
+    poles = control.feedback(plant.system, result.controller()).poles()
+    assert result.confidence < 0.95 or abs(poles).max() < 1

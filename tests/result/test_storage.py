@@ -1,5 +1,7 @@
+import copy
 import json
 import os
+import pickle
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
@@ -123,3 +125,11 @@ def test_any_edit_gives_the_same_result_or_a_refusal(tmp_path_factory, at, cut, 
     except LearningError:
         return
     assert_same(loaded, lstdq.load(VERSION_1))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_stays_read_only(duplicate):
+    result = duplicate(lstdq.learn(systems.double_integrator(), 1, 1, rng=0))
+    for array in (result.K, result.G, result.W, result.data.states):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0, 0] = 1

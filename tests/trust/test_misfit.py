@@ -70,3 +70,36 @@ def test_feedback_with_memory_is_no_misfit():
         states.append(plant.step(actions[-1])[0])
     result = lstdq.fit(lstdq.Transitions.from_trajectory(states, actions), 1, 1)
     assert systems.compare(plant, result).cost_gap < 0.01
+
+
+def test_feedback_from_an_unlogged_state_is_pointed_out(record):
+    data = record(systems.batch_reactor(process_noise=0.1), 3000)
+    partial = lstdq.Transitions(data.states[:, 1:], data.actions, data.next_states[:, 1:])
+    assert "know more than the state" not in str(lstdq.fit(data, 1, 1))
+    said = str(lstdq.fit(partial, 1, 1, confidence=0))
+    assert "know more than the state" in said or "in doubt" in said
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_steps_are_not_taken_for_a_shifted_column(seed):
+    plant, rng = systems.krauth(process_noise=0.05), np.random.default_rng(seed)
+    actions = np.repeat(rng.choice([-1.0, 1.0], (100, 2)), 20, axis=0)
+    states = [plant.reset(seed=seed)[0], *(plant.step(a)[0] for a in actions)]
+    result = lstdq.fit(lstdq.Transitions.from_trajectory(states, actions), 1, 1)
+    assert systems.compare(plant, result).cost_gap < 0.05
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_state_that_is_only_sensor_noise(seed):
+    plant = systems.LinearPlant(np.diag([0.95, 0.5]), [1, 0], sensor_noise=0.3, initial=0)
+    result = lstdq.fit(lstdq.collect(plant, 3000, rng=seed), 1, 1)
+    assert result.K[0, 0] == pytest.approx(systems.optimal(plant).K[0, 0], rel=0.05)
+    assert abs(result.K[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("digits", [2, 3, 5])
+def test_a_rounded_log_of_a_slow_plant(digits):
+    plant = systems.LinearPlant([[0.98, 0.02], [0, 0.95]], [0, 0.5], initial=0)
+    data = lstdq.collect(plant, 3000, rng=0)
+    rounded = lstdq.Transitions.from_trajectory(data.states.round(digits), data.actions)
+    assert systems.compare(plant, lstdq.fit(rounded, 1, 1)).cost_gap < 1e-3
