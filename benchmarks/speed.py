@@ -149,6 +149,32 @@ def study() -> None:
     row("one worker", theirs / one, "two workers", theirs / two)
 
 
+def problems() -> None:
+    """time of fit, and of the other learners over it on as many rows"""
+    for n, m, T in [(2, 2, 500), (6, 2, 20_000), (6, 2, 500_000), (30, 6, 50_000)]:
+        plant = systems.random_plant(n, m, radius=0.9, rng=1, process_noise=0.1)
+        data = lstdq.collect(plant, T, rng=2)
+        s, a, C = data.states, data.actions, np.eye(1, n)
+        flow = systems.LinearPlant(plant.A - np.eye(n), plant.B, dt=0).sampled(0.05)
+        fine = lstdq.collect(flow.with_noise(sensor_noise=1e-3), T, rng=2)
+        calls = {
+            "fit": partial(lstdq.fit, data, 1, 1),
+            "evaluate": partial(lstdq.evaluate, data, 0, 1, 1),
+            "costs": partial(lstdq.fit, data),
+            "integral": partial(lstdq.fit, data, 1, 1, integral_action=C),
+            "tracking": partial(lstdq.fit_tracking, data, 1, 1, outputs=C, generator=1, gamma=0.99),
+            "game": partial(lstdq.fit_game, data, 1, 1, disturbances=1, attenuation=100),
+            "output": partial(lstdq.fit_output_feedback, s[:, : n // 2], a, 1, 1),
+            "continuous": partial(
+                lstdq.fit_continuous, 0.05 * np.arange(T), fine.states, fine.actions, 1, 1
+            ),
+            "learn": partial(lstdq.learn, plant, 1, 1, steps=T, rng=0),
+        }
+        times = timings(*calls.values(), seconds=0.5)
+        found = (f"{name} {each / times[0]:.2g}" for name, each in zip(calls, times, strict=True))
+        row((n, m, T), f"{times[0] * 1e3:.2f} ms", *list(found)[1:])
+
+
 def python(*arguments: str) -> None:
     subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
 
@@ -176,4 +202,4 @@ def doors() -> None:
 
 
 if __name__ == "__main__":
-    main(usual, others, identify, large, memory, collect, online, study, doors)
+    main(usual, others, identify, large, memory, collect, online, study, problems, doors)

@@ -10,12 +10,13 @@ from lstdq.data.scatter import scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
 from lstdq.model.evidence import Evidence, sampled
-from lstdq.model.excitation import excitation, require_independent, require_samples
+from lstdq.model.excitation import excitation, require_samples
 from lstdq.model.instruments import two_stage
-from lstdq.model.linear import Linear, Spread, regress
+from lstdq.model.intervals import Intervals, integrate
+from lstdq.model.linear import Linear, Spread
 from lstdq.model.outliers import sift
 
-_INTERVALS = 2000  # enough for the regression; longer intervals average out sensor noise
+_INTERVALS = 2000  # enough for the regression
 
 
 def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple[Evidence, str]:
@@ -26,11 +27,12 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
     n, k = data.nstates, data.nstates + data.nactions
     require_samples(len(data), k + 4, n)
     size = int(np.clip(len(data) // max(_INTERVALS, 20 * k), 1, 100))
-    fits = {
-        each: _fit(data, steps, size, each) for each in ([hold] if hold else ["linear", "zero"])
-    }
-    hold = min(fits, key=lambda each: np.log(np.abs(fits[each][0].noise.diagonal())).sum())
-    plain, signals, chained = fits[hold]
+    holds, lost = [hold] if hold else ["linear", "zero"], 0
+    hold, found, plain = _best({each: integrate(data, steps, size, each) for each in holds}, n)
+    if not plain.exact and _alternates(found, plain):
+        smooth, levels, lost = _smoothed({h: integrate(data, steps, 1, h) for h in holds}, n)
+        (hold, found, plain), size = _best(smooth, n), 2**levels
+    signals, _, chained = found
     model, kept, skipped, past = plain, np.ones(len(chained), bool), [], None
     if not plain.exact:
         sifted = sift(plain, signals, np.flatnonzero(~chained), weigh=False)
@@ -56,38 +58,45 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
         plain=model,
         excitation=excitation(model, n, data.action_names),
         sample=sampled(signals),
-        outliers=int((~kept).sum()) * size,
+        outliers=lost + int((~kept).sum()) * size,
         past=past,
         skipped=tuple(skipped),
     )
     return evidence, hold
 
 
-def _fit(data: Transitions, steps: Array, size: int, hold: str) -> tuple[Linear, Array, Array]:
-    """Return the regression, its columns [z; ds/dt], and which follow the column before."""
-    n, k, T = data.nstates, data.nstates + data.nactions, len(data)
-    z, ends = data.signals[:k], np.append(data.starts[1:], T)
-    change = np.vstack((data.signals[k:] - z[:n], np.zeros((k - n, T))))
-    if hold == "linear":
-        change[n:, :-1] = np.diff(z[n:])
-    # A run's last step has no action at its end, so it is left out.
-    first = np.concatenate(
-        [np.arange(a, b - size, size) for a, b in zip(data.starts, ends, strict=True)]
-    )
-    require_samples(len(first), k + 2, n)
-    edges = np.column_stack((first, first + size)).ravel()
+def _best(candidates: dict[str, Intervals], n: int) -> tuple[str, Intervals, Linear]:
+    """Return the hold that leaves the least noise."""
+    fits = [(hold, found, found.model(n)) for hold, found in candidates.items()]
+    return min(fits, key=lambda fit: np.log(np.abs(fit[2].noise.diagonal())).sum())
 
-    def total(values: Array) -> Array:
-        return np.add.reduceat(values, edges, axis=-1)[..., ::2]
 
-    length = total(steps)
-    signals = np.vstack((total((z + change / 2) * steps), total(change[:n]))) / length
-    sums = scatter(signals)
-    require_independent(sums, data.state_names, data.action_names)
-    # The trapezoid's leading error is h²/12 times the change of ds/dt = Fz, which is now known.
-    curvature, states = total(change * steps**2) / (12 * length), signals[:n].copy()
-    model = regress(sums, n)
-    for _ in range(3):
-        signals[:n] = states - model.F @ curvature
-        model = regress(scatter(signals), n)
-    return model, signals, np.append(False, np.diff(first) == size)
+def _alternates(found: Intervals, model: Linear) -> bool:
+    """Tell whether a residual opposes the one before, as the rate of a noisy sensor does."""
+    w, pairs = model.unmix @ model.residuals(found.signals), found.chained[1:]
+    lagged = (w[:, 1:] * pairs) @ w[:, :-1].T
+    return pairs.sum() > 30 and np.linalg.eigvalsh(lagged + lagged.T)[0] < -0.6 * pairs.sum()
+
+
+def _smoothed(candidates: dict[str, Intervals], n: int) -> tuple[dict[str, Intervals], int, int]:
+    """Average sensor noise out while that sharpens F; return the halvings and the rows lost."""
+    hold, found, model = _best(candidates, n)
+    kept = sift(model, found.signals, np.flatnonzero(~found.chained), weigh=False).kept
+    if kept is not None:
+        candidates = {each: fine.only(kept) for each, fine in candidates.items()}
+        model = candidates[hold].model(n)
+    levels = 0
+    while _alternates(candidates[hold], model):
+        coarse = {each: fine.coarser() for each, fine in candidates.items()}
+        if len(coarse[hold].length) < 8 * len(model.columns) + 20:
+            break
+        if _blur(trial := coarse[hold].model(n)) > 0.8 * _blur(model):
+            break
+        candidates, model, levels = coarse, trial, levels + 1
+    return candidates, levels, 0 if kept is None else int((~kept).sum())
+
+
+def _blur(model: Linear) -> float:
+    """Return the geometric mean of F's standard errors along its principal directions."""
+    sides = (np.log(np.abs(side[0].diagonal())).mean() for side in model.spread)
+    return float(np.exp(sum(sides)))
