@@ -103,7 +103,8 @@ def fit_output_feedback(
     try:
         return design(data, evidence, method, estimated, problem, options)
     except UncertainGainError as refusal:
-        if not refusal.result.confidence or (spread := estimated.backup.spread) is None:
+        hopeless = not refusal.result.confidence and evidence.richer is None
+        if hopeless or (spread := estimated.backup.spread) is None:
             raise
         # A long window has directions that the data barely excite. Give up some cost to avoid them.
         for caution in _CAUTION:

@@ -50,7 +50,8 @@ def unreached(evidence: Evidence, problem: Problem) -> Unreached | None:
     """Return a mode near instability that no action is seen to move."""
     memory = problem.memory
     units = Units.of(memory, evidence.model, problem.scale)
-    return unreached_mode(memory.lift(_best(evidence, problem)), units, memory.n)
+    lags = int(evidence.model.columns[-1]) // len(problem.scale) + 1
+    return unreached_mode(memory.lift(_best(evidence, problem)), units, memory.n, lags)
 
 
 def _best(evidence: Evidence, problem: Problem) -> Backup:

@@ -11,6 +11,7 @@ from lstdq.model.linear import Linear
 from lstdq.model.psi_regression import PsiRegression
 
 Source = Transitions | Moments
+SAMPLE = 1000  # rows that are kept for the Bellman residuals
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,5 +51,5 @@ class Evidence:
 
 
 def sampled(signals: Array) -> Array:
-    """Return up to 1,000 evenly spaced columns."""
-    return signals[:, :: -(-signals.shape[1] // 1000)]
+    """Return up to `SAMPLE` evenly spaced columns."""
+    return signals[:, :: -(-signals.shape[1] // SAMPLE)]

@@ -75,7 +75,7 @@ def _alternates(found: Intervals, model: Linear) -> bool:
     """Tell whether a residual opposes the one before, as the rate of a noisy sensor does."""
     w, pairs = model.unmix @ model.residuals(found.signals), found.chained[1:]
     lagged = (w[:, 1:] * pairs) @ w[:, :-1].T
-    return pairs.sum() > 30 and np.linalg.eigvalsh(lagged + lagged.T)[0] < -0.6 * pairs.sum()
+    return bool(pairs.sum() > 30 and np.linalg.eigvalsh(lagged + lagged.T)[0] < -0.6 * pairs.sum())
 
 
 def _smoothed(candidates: dict[str, Intervals], n: int) -> tuple[dict[str, Intervals], int, int]:

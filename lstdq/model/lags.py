@@ -7,7 +7,7 @@ from lstdq.base.errors import LearningError
 from lstdq.data.scatter import Scatter, window, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
-from lstdq.model.evidence import Evidence, sampled
+from lstdq.model.evidence import SAMPLE, Evidence
 from lstdq.model.excitation import excitation, require_samples, require_varying, unexplored
 from lstdq.model.linear import Linear
 from lstdq.model.outliers import sift
@@ -15,6 +15,7 @@ from lstdq.model.outliers import sift
 WIDEST = 1000  # numbers in a window
 _SEARCHED = (8, 32, 64)  # samples; a longer search runs only if the shorter one nears its end
 _SEARCH_WIDTH = 400
+_STRETCH = 30_000  # rows
 
 
 def gather_window(data: Transitions, length: int | None) -> Evidence:
@@ -32,16 +33,10 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
     best, searched = _choose(data, None)
     model = _model(data, (length or best) - 1, None)
     kept, lags = None, int(model.columns[-1]) // k
-    if not model.exact:
-        rows = np.asarray(window_rows(data, lags))
-        signals = window(data, lags, rows)[_with_targets(model, lags, k)]
-        sifted = sift(model, signals, np.arange(len(rows)), weigh=False)
-        if sifted.kept is not None:
-            kept = np.ones(len(data), bool)
-            kept[rows[~sifted.kept]] = False
-            best, searched = _choose(data, kept)
-            model = _model(data, (length or best) - 1, kept)
-            lags = int(model.columns[-1]) // k
+    if not model.exact and (kept := _without_outliers(data, model, lags)) is not None:
+        best, searched = _choose(data, kept)
+        model = _model(data, (length or best) - 1, kept)
+        lags = int(model.columns[-1]) // k
 
     past = richer = later = None
     skipped = []
@@ -57,18 +52,31 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
             richer = history.window_model(longer, n, k, best - 1)
         if max(best, length or 0) >= searched:
             skipped.append(f"windows of more than {searched} lags")
-    rows = np.asarray(window_rows(data, lags, kept))
+    rows = window_rows(data, lags, kept)
     return Evidence(
         model=model,
         plain=model,
         excitation=excitation(model, n, data.action_names),
-        sample=window(data, lags, sampled(rows[None])[0])[_with_targets(model, lags, k)],
+        sample=window(data, lags, rows[:: -(-len(rows) // SAMPLE)])[_with_targets(model, lags, k)],
         outliers=0 if kept is None else int((~kept).sum()),
         past=past,
         richer=richer,
         later=later,
         skipped=tuple(skipped),
     )
+
+
+def _without_outliers(data: Transitions, model: Linear, lags: int) -> Array | None:
+    """Return which rows to keep, or None for all. Only a stretch of windows is held at a time."""
+    kept, rows = np.ones(len(data), bool), window_rows(data, lags)
+    columns = _with_targets(model, lags, data.nstates + data.nactions)
+    pieces = 1 + len(rows) // _STRETCH
+    for i in range(pieces):
+        some = rows[len(rows) * i // pieces : len(rows) * (i + 1) // pieces]
+        sifted = sift(model, window(data, lags, some)[columns], np.arange(len(some)), weigh=False)
+        if sifted.kept is not None:
+            kept[some] = sifted.kept
+    return None if kept.all() else kept
 
 
 def _later(longer: Scatter, model: Linear, k: int) -> history.Later | None:

@@ -51,7 +51,7 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         first = fitted is None
         fitted = Sifted(fit, None if kept.all() else kept, variance, grows)
         z = fit.whitened(signals)
-        u = (np.linalg.solve(fit.noise, fit.residuals(signals)) ** 2).sum(axis=0)
+        u = ((np.linalg.inv(fit.noise) @ fit.residuals(signals)) ** 2).sum(axis=0)
         peeling = found.wild and first  # outliers may still be in the fit, and pass for growth
         grows = grows or (not fit.exact and not peeling and screen(fit, core).grows)
         if grows and weigh and not fit.exact:

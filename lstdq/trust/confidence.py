@@ -13,7 +13,8 @@ from lstdq.base.quadratic import closing, squares, unvecs, vecs
 from lstdq.model.linear import Spread
 from lstdq.model.psi_regression import PsiRegression
 
-_BATCH = 1 << 20  # numbers drawn at a time
+_BATCH = 1 << 17  # numbers drawn at a time
+_ENOUGH = 12  # of 100 costly draws: so many unstable ones settle a refusal
 
 
 def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) -> float:
@@ -47,7 +48,12 @@ def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) 
         if all(share(size, inflation, seed) == 1 for seed, size in _batches(draws, batch)):
             return 1.0
     draws = 1000 if work < 3000 else 200 if work < 15_000 else 100
-    return sum(share(size, 1.0, seed) * size for seed, size in _batches(draws, batch)) / draws
+    tried = unstable = 0
+    for seed, size in _batches(draws, batch):
+        tried, unstable = tried + size, unstable + round((1 - share(size, 1.0, seed)) * size)
+        if draws == 100 and unstable >= _ENOUGH:
+            break
+    return 1 - unstable / tried
 
 
 def growth_error(F: Array, K: Array, growth: PsiRegression, memory: Memory, scale: Array) -> float:

@@ -10,6 +10,9 @@ from lstdq.backup.units import Units
 from lstdq.base.chance import SUSPECT
 
 _NEAR = 0.02  # to the edge of stability; farther in, clustered poles spoil a first-order error
+# A long window fits its noise with a ring of poles, 2π/lags apart, which the draws do cover. A mode
+# of the plant this near the edge rings for so long that it is placed far more sharply.
+_BLURRED = 0.2
 
 
 class Unreached(NamedTuple):
@@ -20,7 +23,7 @@ class Unreached(NamedTuple):
     chance: float  # that it is stable by itself
 
 
-def unreached_mode(plant: Backup, units: Units, measured: int) -> Unreached | None:
+def unreached_mode(plant: Backup, units: Units, measured: int, lags: int) -> Unreached | None:
     """Find a mode near or past instability that no gain can be trusted to move.
 
     Chance may lend an action a faint effect on it. The gain would exploit that, and the draws,
@@ -46,6 +49,8 @@ def unreached_mode(plant: Backup, units: Units, measured: int) -> Unreached | No
         # Of a complex pole's error, only the part along the radius counts.
         variance = noise @ (V[:, :n, :n] @ right[i] @ right[i].conj()).real
         deviation = (abs(variance) / (1 + (poles[i].imag != 0))) ** 0.5 + 1e-300
+        if lags > 1 and deviation * lags > _BLURRED:
+            continue
         chance = NormalDist().cdf(float(margins[i] / deviation))
         modes.append(Unreached(complex(poles[i]), bool(margins[i] < 0), chance))
     return min(modes, key=lambda mode: mode.chance, default=None)
