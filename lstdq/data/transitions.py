@@ -80,16 +80,9 @@ class Transitions(checks.Frozen):
             raise LearningError("Both costs and rewards were given. Pass one: rewards are −costs.")
         if rewards is not None:
             costs = -_per_step(rewards, len(s), "rewards")
-        vars(self).update(
-            signals=_stack(parts),
-            costs=None if costs is None else checks.frozen(_per_step(costs, len(s), "costs")),
-            terminated=_flags(terminated, len(s), "terminated"),
-            truncated=_flags(truncated, len(s), "truncated"),
-            dt=None if dt is None else checks.positive(dt, "dt"),
-            state_names=checks.labels(column_names(states, state_names), s.shape[1], "x"),
-            action_names=checks.labels(column_names(actions, action_names), a.shape[1], "u"),
-            left_out=tuple((cause, int(k)) for cause, k in (left_out or {}).items() if k),
-        )
+        names = column_names(states, state_names), column_names(actions, action_names)
+        whole = adopt(_stack(parts), s.shape[1], costs, terminated, truncated, dt, *names, left_out)
+        vars(self).update(vars(whole))
 
     @classmethod
     def from_trajectory(cls, states: Any, actions: Any, **options: Any) -> Transitions:
@@ -187,10 +180,9 @@ class Transitions(checks.Frozen):
         truncated = np.concatenate([part.truncated for part in parts])
         ends = np.cumsum([len(part) for part in parts if len(part)], dtype=int)[:-1] - 1
         truncated[ends] |= ~terminated[ends]
-        n, m = parts[0].nstates, parts[0].nactions
-        rows = np.concatenate([part.signals for part in parts], axis=1).T
-        return cls(
-            *np.split(rows, [n, n + m], axis=1),
+        return adopt(
+            np.concatenate([part.signals for part in parts], axis=1),
+            parts[0].nstates,
             costs=np.concatenate(costs) if costs else None,
             terminated=terminated,
             truncated=truncated,
@@ -275,6 +267,33 @@ class Transitions(checks.Frozen):
 _PER_STEP = ("costs", "rewards", "terminated", "truncated")
 
 
+def adopt(
+    signals: Array,
+    n: int,
+    costs: ArrayLike | None,
+    terminated: ArrayLike | None,
+    truncated: ArrayLike | None,
+    dt: float | None,
+    state_names: Names,
+    action_names: Names,
+    left_out: Mapping[str, int] | None = None,
+) -> Transitions:
+    """Wrap finite `signals` that nobody will write to again, without the cost of a copy."""
+    (width, T), data = signals.shape, object.__new__(Transitions)
+    vars(data).update(
+        signals=np.ascontiguousarray(signals),
+        costs=None if costs is None else checks.frozen(_per_step(costs, T, "costs")),
+        terminated=_flags(terminated, T, "terminated"),
+        truncated=_flags(truncated, T, "truncated"),
+        dt=None if dt is None else checks.positive(dt, "dt"),
+        state_names=checks.labels(state_names, n, "x"),
+        action_names=checks.labels(action_names, width - 2 * n, "u"),
+        left_out=tuple((cause, int(k)) for cause, k in (left_out or {}).items() if k),
+    )
+    data.signals.flags.writeable = False
+    return data
+
+
 def agree(parts: Sequence[Any]) -> dict[str, Any]:
     """Return the `dt` and names that the parts share, or refuse parts of different plants."""
     shared: dict[str, Any] = {}
@@ -335,7 +354,6 @@ def _stack(parts: Mapping[str, Array]) -> Array:
         if not np.isfinite(block).all():
             for name, part in parts.items():
                 checks.require_finite(part, name)
-    signals.flags.writeable = False
     return signals
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from lstdq.base import checks
 from lstdq.base.checks import Array, Seed
 from lstdq.base.errors import LearningError
-from lstdq.data.transitions import Transitions
+from lstdq.data.transitions import Transitions, adopt
 from lstdq.plants.adapters import as_plant
 from lstdq.plants.limits import limits
 
@@ -83,12 +83,11 @@ class Rig:
 
     def data(self, first: int = 0) -> Transitions:
         """Return what was recorded from step `first` on."""
-        n, k, rows = self.n, self.n + self.m, self._rows[:, first : self.steps]
-        return Transitions(
-            rows[:n].T,
-            rows[n:k].T,
-            rows[k:-3].T,
-            rewards=rows[-3] if np.isfinite(rows[-3]).all() else None,
+        rows = self._rows[:, first : self.steps]
+        return adopt(
+            rows[:-3],
+            self.n,
+            costs=-rows[-3] if np.isfinite(rows[-3]).all() else None,
             terminated=rows[-2],
             truncated=rows[-1],
             dt=self._dt,

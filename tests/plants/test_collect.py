@@ -1,3 +1,5 @@
+import tracemalloc
+
 import control
 import gymnasium as gym
 import numpy as np
@@ -124,3 +126,16 @@ def test_mujoco_pendulum_stays_up(seed):
 def test_refusals(plant, options, words):
     with pytest.raises(LearningError, match=words):
         lstdq.collect(plant, **{"steps": 10} | options)
+
+
+def test_a_long_record_is_held_once_and_read_only():
+    plant = systems.random_plant(12, 4, radius=0.9, rng=0)
+    tracemalloc.start()
+    try:
+        data = lstdq.collect(plant, 200_000, rng=0)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.5 * data.signals.nbytes
+    with pytest.raises(ValueError, match="read-only"):
+        data.states[0] = 0
