@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--gamma", type=float, help="the discount (default 1)")
     add("--method", choices=METHODS, help="default denoised")
     add("--confidence", type=float, help="the least confidence (default 0.95; 0 is no check)")
-    add("--lags", type=int, help="the window of output feedback (default: from the data)")
+    add("--lags", type=_lags, help="the window of output feedback (default auto)")
     add("--integral-action", type=_numbers, metavar="C", help="what to integrate, as in 1,0")
 
     add = fit.add_argument_group("the logs").add_argument
@@ -85,6 +85,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--save", metavar="FILE", help="write the result, for lstdq.load")
     add("--plot", metavar="FILE", help="draw convergence, poles and residuals")
     return parser
+
+
+def _lags(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is no length. Write a whole number, or auto")
+    return text if text == "auto" else int(text)
 
 
 def _numbers(text: str) -> Array:

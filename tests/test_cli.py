@@ -83,3 +83,10 @@ def test_a_refusal_is_one_line_and_keeps_the_log(log, change, words, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line
     assert log.read_bytes() == before
+
+
+@pytest.mark.parametrize("lags", ["auto", "3"])
+def test_lags_are_a_number_or_auto(log, lags, capsys):
+    columns = ["--outputs", "pos", "--actions", "force", "--Q", "1", "--R", "1"]
+    assert not main(["fit", "run.csv", *columns, "--lags", lags])
+    assert ("chosen by AIC" in capsys.readouterr().out) == (lags == "auto")

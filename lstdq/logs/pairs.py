@@ -61,7 +61,7 @@ def pair_rows(table: Table, request: Request) -> Pairs:
                 f"Column {table.names[index]!r} is named twice. Give each column one role."
             )
     others = sorted(set(range(len(table.names))) - set(named))
-    table, after_blank = _data_rows(table, request.skip)
+    table, after_blank, after_header = _data_rows(table, request.skip)
 
     def read(index: int) -> Array:
         values = numbers(table.column(index), request.decimal, table.decimal)
@@ -79,6 +79,7 @@ def pair_rows(table: Table, request: Request) -> Pairs:
     if request.episode is None:
         episode = [index for index in others if breaks.marks_episodes(table.names[index])]
     causes = [cause for index in episode for cause in breaks.episode_breaks(table.column(index))]
+    causes.append(("repeated header", after_header))
     boundaries = np.zeros(len(after_blank), bool)
     for _, mask in causes:
         boundaries |= mask
@@ -113,8 +114,11 @@ def _single(lookup: Lookup, name: str | None) -> list[int]:
     return found
 
 
-def _data_rows(table: Table, skip: int) -> tuple[Table, Array]:
-    """Drop blank rows, then the first `skip`. Also return which pairs had a blank row between."""
+def _data_rows(table: Table, skip: int) -> tuple[Table, Array, Array]:
+    """Drop blank rows and repeats of the header, then the first `skip`.
+
+    Also return which pairs had any such row between them, and which a header.
+    """
     count = len(table.frame)
     blank = None
     # Numbers first, as they soon show that no row is blank.
@@ -124,11 +128,26 @@ def _data_rows(table: Table, skip: int) -> tuple[Table, Array]:
         if not len(blank):
             break
         blank = blank[[not text for text in as_text(cells.iloc[blank])]]
-    kept = None if blank is None or not len(blank) else np.delete(np.arange(count), blank)[skip:]
+    headers = _headers(table)
+    dropped = headers if blank is None else np.union1d(blank, headers)
+    kept = np.delete(np.arange(count), dropped)[skip:] if len(dropped) else None
     rows = range(min(skip, count), count) if kept is None else kept
     if len(rows) < 2:
         remedy = f"Lower skip, which is {skip}." if skip else "Record a longer run."
         raise LearningError(f"A transition needs 2 rows, but there are {len(rows)}. {remedy}")
     frame = table.frame.iloc[slice(skip, None) if kept is None else kept]
     after_blank = np.zeros(len(rows) - 1, bool) if kept is None else np.diff(kept) > 1
-    return Table(table.names, frame, lambda i: table.row(int(rows[i])), table.decimal), after_blank
+    after_header = after_blank if kept is None else np.diff(headers.searchsorted(kept)) > 0
+    rest = Table(table.names, frame, lambda i: table.row(int(rows[i])), table.decimal)
+    return rest, after_blank, after_header
+
+
+def _headers(table: Table) -> Array:
+    """Return the rows that repeat the header, as where a logger restarted or files were joined."""
+    named = [(name, table.frame.iloc[:, i]) for i, name in enumerate(table.names) if name.strip()]
+    if any(cells.dtype.kind not in "OS" for _, cells in named):
+        return np.zeros(0, int)
+    rows = np.arange(len(table.frame))
+    for name, cells in named:
+        rows = rows[[text.lstrip("\ufeff") == name for text in as_text(cells.iloc[rows])]]
+    return rows

@@ -178,3 +178,13 @@ def test_several_logs():
 def test_interleaved_episodes():
     with pytest.raises(LearningError, match=r"No transition is left \(episode boundary: 3\)"):
         read(log(run=[0, 1, 0, 1]))
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}])
+@pytest.mark.parametrize("t", [np.arange(6) / 10, pd.date_range("2024-01-31", periods=6, freq="s")])
+def test_joined_files_are_separate_runs(tmp_path, t, options):
+    text = log(t=t).to_csv(index=False, **options)
+    (tmp_path / "joined.csv").write_text(text + "\n" + text)
+    data = read(tmp_path / "joined.csv", time="t")
+    assert paired(data) == [0, 1, 2, 3, 4] * 2
+    assert data.left_out == (("repeated header", 1),)

@@ -132,7 +132,6 @@ def test_without_a_clock_bare_separators_are_a_lost_sample(read):
         ("pos [m] vel force\n1 2 3\n1 2 3\n", "Row 2 has 3 cells"),
         (CLEAN + '"1.2,0,0,0\n1.3,0,0,0\n', "row 14. Close the quotation mark"),
         ("pos vel force\n1 2 3\n1   3\n1 2 3\n", "Row 3 has 2 cells"),
-        ("n,pos,vel,force\na,1,2,3\na,1,2,3\n" * 2, "Row 4, column 'pos': 'pos'"),
         ("x" * 100_001, "over 100,000 characters"),
     ],
     ids=lambda value: re.sub(r"\W", "", str(value))[:20],
