@@ -54,6 +54,8 @@ def design(
 
     iterations = tuple(QuadraticQ(G, N) for G in iterates)
     q, origin = iterations[-1], memory.copies(problem.point)
+    if problem.level is not None:
+        origin[problem.memory.size : N] = problem.level
     verdict, resting = judge(evidence, problem, q), drift(model, problem.point, continuous)
     diagnostics = Diagnostics(
         samples=len(data),

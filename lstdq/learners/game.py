@@ -57,7 +57,8 @@ def fit_game(
 ) -> Result:
     """Learn the saddle point of Σ (sᵀQs + aᵀRa − attenuation² dᵀd), where a minimises.
 
-    The gain then bounds Σ (sᵀQs + aᵀRa) by attenuation² Σ dᵀd for every disturbance d.
+    The gain then bounds Σ (sᵀQs + aᵀRa) by attenuation² Σ dᵀd for every disturbance d, on the
+    plant as fitted. The confidence is about stability only, so on noisy data leave a margin.
 
     Parameters
     ----------

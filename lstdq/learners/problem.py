@@ -25,6 +25,7 @@ class Problem:
     scale: Array  # the size of each of [s; a] in the data
     notes: tuple[str, ...] = ()
     generator: Array | None = None  # reference' = generator @ reference
+    level: Array | None = None  # the reference that asks for the operating point; by default 0
     opponents: int = 0
 
 

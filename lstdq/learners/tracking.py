@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from lstdq.backup.methods import check_method
 from lstdq.base import checks
+from lstdq.base.checks import Array
 from lstdq.base.errors import LearningError, refusing
 from lstdq.base.weights import cost_matrix
 from lstdq.learners.design import design
@@ -35,6 +36,8 @@ def fit_tracking(
     """Learn a = −K[s; r], which minimises Σ γᵗ (eᵀQe + aᵀRa) with e = Cs − C_r r and r' = A_r r.
 
     The data need hold no reference. As always, s and a are deviations from the operating point.
+    `policy` takes s as measured, and r likewise if the generator can hold a constant. If it
+    cannot, as for a sinusoid, the outputs follow r around their operating point.
 
     Parameters
     ----------
@@ -89,5 +92,16 @@ def fit_tracking(
     evidence, method, estimated, problem = pose(
         data, (0, R, None), gamma, method, operating_point, None
     )
-    problem = replace(problem, task="tracking", W=(W + W.T) / 2, generator=A)
+    level = _level(A, C_r, C @ problem.point[:n])
+    if level is None:
+        note = "the generator holds no constant, so r is measured from the operating point"
+        problem = replace(problem, notes=(*problem.notes, note))
+    problem = replace(problem, task="tracking", W=(W + W.T) / 2, generator=A, level=level)
     return design(data, evidence, method, estimated, problem, options)
+
+
+def _level(A: Array, C_r: Array, outputs: Array) -> Array | None:
+    """Return the constant r that asks for these outputs, if the generator has one."""
+    system, wanted = np.vstack((A - np.eye(len(A)), C_r)), np.pad(outputs, (len(A), 0))
+    level: Array = np.linalg.lstsq(system, wanted, rcond=None)[0]
+    return level if np.abs(system @ level - wanted).max() <= 1e-11 * np.abs(wanted).max() else None

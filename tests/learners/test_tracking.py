@@ -73,3 +73,14 @@ def test_tracking_is_the_augmented_riccati_solution(generator, method, record, e
 def test_a_lasting_reference_needs_a_discount(record):
     with pytest.raises(LearningError, match="gamma below 1"):
         lstdq.fit_tracking(record(systems.krauth(), 50), 1, 1, outputs=C, generator=1, gamma=1)
+
+
+@pytest.mark.parametrize("generator", [1, [[1, 0.1], [0, 1]]])
+def test_a_reference_is_in_the_units_of_the_measurement(generator):
+    plant = systems.LinearPlant(0.9, 0.5, state_offset=333, action_offset=40)
+    data = lstdq.collect(plant, 200, rng=0, operating_point=(333, 40))
+    result = lstdq.fit_tracking(data, 1e4, 1, outputs=1, generator=generator, gamma=0.999)
+    s, r = plant.reset(seed=0)[0], [340, 0][: result.references]
+    for _ in range(50):
+        s = plant.step(result.policy([*s, *r]))[0]
+    assert s == pytest.approx(340, abs=0.01)
