@@ -16,6 +16,7 @@ from lstdq.learners.design import design
 from lstdq.learners.fit import state_memory
 from lstdq.learners.operating import operating
 from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
+from lstdq.model.evidence import Evidence
 from lstdq.model.lags import gather_window
 from lstdq.model.linear import Spread
 from lstdq.result.result import Result
@@ -54,7 +55,8 @@ def fit_output_feedback(
         Row t is applied after output t is measured.
     Q, R : (p, p), (m, m) array_like
     lags : int or "auto"
-        The window's length in samples; "auto" picks up to 64 by AIC.
+        The window's length in samples; "auto" picks up to 64 by AIC, or up to 200 if
+        that proves too short.
     method : {"denoised", "pairwise"}, optional
     gamma, confidence, operating_point, integral_action, max_iterations
         As for `fit`, with outputs in place of states.
@@ -91,15 +93,39 @@ def fit_output_feedback(
     data = data.labelled(dt=dt, state_names=output_names, action_names=action_names)
     weights_for(with_integrators(state_memory(data), integral_action), Q, R, None)  # refuse early
 
+    def attempt(evidence: Evidence, cautions: tuple[float, ...]) -> Result:
+        columns, scale = evidence.model.columns, data_scale(evidence, data)
+        memory = Memory.of(columns, data.state_names, data.action_names)
+        memory = with_integrators(memory, integral_action)
+        point, _, notes = operating(evidence, operating_point, scale)
+        used = columns[-1] // len(scale) + 1
+        notes = (f"the window has {used} lags{', chosen by AIC' * (length is None)}", *notes)
+        W = weights_for(memory, Q, R, None)
+        problem = Problem("output", memory, W, gamma, point, scale, notes)
+        return _design(data, evidence, method or "denoised", problem, options, cautions)
+
     evidence = gather_window(data, length)
-    columns, method = evidence.model.columns, method or "denoised"
-    memory = Memory.of(columns, data.state_names, data.action_names)
-    memory, scale = with_integrators(memory, integral_action), data_scale(evidence, data)
-    point, rest, notes = operating(evidence, operating_point, scale)
-    used = columns[-1] // len(scale) + 1
-    notes = (f"the window has {used} lags{', chosen by AIC' * (length is None)}", *notes)
-    problem = Problem("output", memory, weights_for(memory, Q, R, None), gamma, point, scale, notes)
-    estimated = estimate(method, data, evidence, rest)
+    try:
+        return attempt(evidence, _CAUTION)
+    except UncertainGainError:
+        if length is not None or evidence.distant is None:
+            raise
+        longer = gather_window(data, None, far=True)
+        if len(longer.model.columns) <= len(evidence.model.columns):
+            raise
+    return attempt(longer, ())
+
+
+def _design(
+    data: Transitions,
+    evidence: Evidence,
+    method: str,
+    problem: Problem,
+    options: Options,
+    cautions: tuple[float, ...],
+) -> Result:
+    """Design, and if the gain is refused, design again with each caution."""
+    estimated = estimate(method, data, evidence, problem.point)
     try:
         return design(data, evidence, method, estimated, problem, options)
     except UncertainGainError as refusal:
@@ -107,12 +133,15 @@ def fit_output_feedback(
         if hopeless or (spread := estimated.backup.spread) is None:
             raise
         # A long window has directions that the data barely excite. Give up some cost to avoid them.
-        for caution in _CAUTION:
+        for caution in cautions:
             backup = replace(
                 estimated.backup, spread=Spread(spread.left * caution**0.5, spread.right)
             )
             note = f"to pass the confidence check, the cost of uncertainty counts {caution:g} times"
-            posed = estimated._replace(backup=backup), replace(problem, notes=(*notes, note))
+            posed = (
+                estimated._replace(backup=backup),
+                replace(problem, notes=(*problem.notes, note)),
+            )
             with suppress(LearningError):
                 return design(data, evidence, method, *posed, replace(options, K0=refusal.result.K))
         raise

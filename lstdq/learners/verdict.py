@@ -14,7 +14,7 @@ from lstdq.iteration.kalman import filtered
 from lstdq.learners.problem import Problem
 from lstdq.model.evidence import Evidence
 from lstdq.trust.confidence import confidence, growth_error
-from lstdq.trust.misfit import misfit
+from lstdq.trust.misfit import misfit, outgrown
 from lstdq.trust.reach import Unreached, unreached_mode
 
 
@@ -40,7 +40,8 @@ def judge(evidence: Evidence, problem: Problem, q: QuadraticQ) -> Verdict:
         if _share(evidence, problem, longer, gain) >= min(share, 0.99):
             law, filters = control_law(longer, gain), True
     own = np.concatenate((np.arange(n), np.arange(q.nstates, len(q.G))))
-    if doubt := misfit(evidence, law, problem.W, q.P[:n, :n], own, problem.scale):
+    doubt = misfit(evidence, law, problem.W, q.P[:n, :n], own, problem.scale)
+    if doubt := doubt or outgrown(evidence.distant, memory, K):
         return Verdict(0.0, K, law, filters, doubt, None)
     mode = unreached(evidence, problem) if share < 1 else None
     return Verdict(min(share, mode.chance) if mode else share, K, law, filters, None, mode)
@@ -51,7 +52,8 @@ def unreached(evidence: Evidence, problem: Problem) -> Unreached | None:
     memory = problem.memory
     units = Units.of(memory, evidence.model, problem.scale)
     lags = int(evidence.model.columns[-1]) // len(problem.scale) + 1
-    return unreached_mode(memory.lift(_best(evidence, problem)), units, memory.n, lags)
+    plant = memory.lift(_best(evidence, problem))
+    return unreached_mode(plant, units, memory.n, lags, evidence.step)
 
 
 def _best(evidence: Evidence, problem: Problem) -> Backup:

@@ -38,6 +38,8 @@ def notes(evidence: Evidence, method: str, problem: Problem, verdict: Verdict) -
         said.append(f"the model is in doubt: {verdict.doubt}")
     elif evidence.past is not None:
         said.append("the residuals depend on the past, but not so as to endanger the loop")
+    elif evidence.distant is not None:
+        said.append("samples older than the window still matter; more lags may lower the cost")
     if evidence.later is not None and not verdict.doubt and evidence.sensor is None:
         said.append(
             "the logged actions know more than the state holds; if their controller used a "

@@ -10,17 +10,19 @@ from lstdq.model.linear import Linear
 _SHARE = 0.5
 
 
-def debiased(model: Linear, run_length: float) -> Array:
+def debiased(model: Linear, run_length: float, period: float | None = None) -> Array:
     """Return F with part of its bias removed, to first order in 1/T.
 
     Each residual enters the states that follow it, which are regressors. The bias is about
     (n + 3)/T on a pole near 1: as large as the standard error, and always on the unsafe side.
+    With a `period`, the model is of ds/dt over intervals of that length.
     """
     n, root, T = len(model.F), model.scatter.root, model.scatter.count
     whiten = model.whiten[:n, :n]
     # The loop that recorded the data, in whitened states.
     loop = whiten @ root[:n, -n:].T / T**0.5
     poles, vectors = np.linalg.eig(loop.T)
+    poles = poles if period is None else np.exp(period * poles)
     chained = 1 - 1 / run_length  # the sums over later rows end with the run
     poles = poles * (chained / max(np.abs(poles).max(), 1))
     gains = 1 / (1 - poles) + poles / (1 - poles**2) + (1 / (1 - poles[:, None] * poles)) @ poles
@@ -28,7 +30,7 @@ def debiased(model: Linear, run_length: float) -> Array:
         sums = ((vectors * gains) @ np.linalg.inv(vectors)).real
     except np.linalg.LinAlgError:
         return model.F
-    bias = (whiten @ model.noise).T @ sums * (_SHARE * chained / T)
+    bias = (whiten @ model.noise).T @ sums * (_SHARE * chained / T * (period or 1))
     # The expansion fails far from stationarity; the bias is never many standard errors.
     bias /= max(1, float(np.vdot(bias, bias)) * T / (n * (n + 3))) ** 0.5
     F = model.F.copy()

@@ -6,6 +6,7 @@ from lstdq.base.checks import Array
 from lstdq.data.moments import Moments
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
+from lstdq.model.distant import Distant
 from lstdq.model.instruments import SensorNoise
 from lstdq.model.linear import Linear
 from lstdq.model.psi_regression import PsiRegression
@@ -29,9 +30,12 @@ class Evidence:
     past: history.Past | None = None  # only if it is significant
     richer: Linear | None = None  # a model with that past in it
     later: history.Later | None = None
+    distant: Distant | None = None  # a model with the past beyond a window, if that is significant
+    lost: str | None = None  # a state that shows nothing but noise
     bend: Array | None = None  # what curves in the actions explain, if beyond chance
     steady: bool = True  # whether the residuals keep one size; a nonlinearity's do not
     unbiased: Array | None = None  # F for judging stability; it varies too much to design on
+    step: float = 1.0  # between samples, in the unit of time that F uses
     skipped: tuple[str, ...] = ()
 
     @property

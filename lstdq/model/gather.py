@@ -13,6 +13,7 @@ from lstdq.model.evidence import Evidence, Source, sampled
 from lstdq.model.excitation import effects, excitation, require_independent, require_samples
 from lstdq.model.growth import fit_growth
 from lstdq.model.instruments import sensor_noise
+from lstdq.model.jitter import lost_state
 from lstdq.model.linear import Linear, regress
 from lstdq.model.outliers import Sifted, sift
 from lstdq.model.rounding import rounding_share
@@ -66,6 +67,8 @@ def gather(data: Source) -> Evidence:
     rows = _Rows(data, kept, None if variance is None else 1 / variance)
     pairs = first_pairs() if first_pairs and kept is None and variance is None else rows.window(1)
     found = _with_history(found, rows, pairs)
+    if _testable(pairs) and (lost := lost_state(found.model, pairs)) is not None:
+        found = replace(found, lost=data.state_names[lost])
     if found.sensor is None and variance is None:
         run_length = sums.count / max(sums.count - pairs.count, 1)
         found = replace(found, unbiased=debiased(model, run_length))
@@ -74,10 +77,14 @@ def gather(data: Source) -> Evidence:
     return _with_shape(found, data, sifted) if sifted.uneven else found
 
 
+def _testable(pairs: Scatter) -> bool:
+    return pairs.count >= len(pairs.mean) + 5
+
+
 def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     """Test the residuals against other rows, and explain what shows as sensor noise if it is."""
     model, (n, k) = found.model, found.model.F.shape
-    if pairs.count < 2 * k + n + 5:
+    if not _testable(pairs):
         return _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
     past, later = history.past(pairs, model, k, k), history.later(pairs, model, k)
     # An action that does little may act later; feedback with memory may know a hidden state.

@@ -32,7 +32,7 @@ def past(window: Scatter, model: Linear, first: int, k: int) -> Past | None:
     """
     n = len(model.F)
     rows = window.root[first:-n, -n:][window.independent[first:-n]]
-    if not _beyond_chance(rows, model):
+    if not beyond_chance(rows, model):
         return None
     earlier = np.arange(first, len(window.mean) - n)
     basis = np.linalg.qr(window.root[first:, earlier[earlier % k >= n]])[0]
@@ -48,16 +48,17 @@ def later(window: Scatter, model: Linear, k: int) -> Later | None:
     """
     n, root = len(model.F), window.root
     residual = root[:, :n] - root[:, model.columns + k] @ model.F.T
-    if not _beyond_chance(residual[n:k], model):
+    if not beyond_chance(residual[n:k], model):
         return None
     basis = np.linalg.qr(root[:, np.concatenate((model.columns + k, np.arange(n, k)))])[0]
     rows = basis[:, n - k :].T @ residual
-    if not _beyond_chance(rows, model):
+    if not beyond_chance(rows, model):
         return None
     return Later(rows / window.count**0.5, residual.T @ root[:, n:k] / window.count)
 
 
-def _beyond_chance(rows: Array, model: Linear) -> bool:
+def beyond_chance(rows: Array, model: Linear) -> bool:
+    """Tell whether these rows of a root explain more of the residuals than chance would."""
     white = rows @ model.unmix.T
     return surprise(float(np.vdot(white, white)), white.size) > SUSPECT
 

@@ -9,6 +9,7 @@ from lstdq.base.linalg import triangular
 from lstdq.data.scatter import scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
+from lstdq.model.bias import debiased
 from lstdq.model.evidence import Evidence, sampled
 from lstdq.model.excitation import excitation, require_samples
 from lstdq.model.instruments import two_stage
@@ -29,10 +30,10 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
     size = int(np.clip(len(data) // max(_INTERVALS, 20 * k), 1, 100))
     holds, lost = [hold] if hold else ["linear", "zero"], 0
     hold, found, plain = _best({each: integrate(data, steps, size, each) for each in holds}, n)
-    if not plain.exact and _alternates(found, plain):
+    if noisy_sensors := _alternates(found, plain):
         smooth, levels, lost = _smoothed({h: integrate(data, steps, 1, h) for h in holds}, n)
         (hold, found, plain), size = _best(smooth, n), 2**levels
-    signals, _, chained = found
+    signals, lengths, chained = found
     model, kept, skipped, past = plain, np.ones(len(chained), bool), [], None
     if not plain.exact:
         sifted = sift(plain, signals, np.flatnonzero(~chained), weigh=False)
@@ -48,11 +49,15 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
         past = history.past(sums, model, k, k)
         if past is not None:
             # Process noise moves the state within its own interval, which biases least squares.
-            fit = two_stage(sums, model, 2)
-            if fit.whole(model.unmix):
+            # The action carries that noise too if it is fed back, but not otherwise.
+            fits = (two_stage(sums, model, 2, measured_feedback=each) for each in (True, False))
+            if fit := next((each for each in fits if each.whole(model.unmix)), None):
                 right = triangular(sums.root[:, fit.columns] @ fit.influence)
                 model = replace(model, F=fit.F, spread=Spread(model.noise[None], right[None]))
                 past = None
+    unbiased = None
+    if not (noisy_sensors or model.exact):
+        unbiased = debiased(model, len(chained) / (~chained).sum(), float(lengths.mean()))
     evidence = Evidence(
         model=model,
         plain=model,
@@ -60,6 +65,8 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
         sample=sampled(signals),
         outliers=lost + int((~kept).sum()) * size,
         past=past,
+        unbiased=unbiased,
+        step=float(steps.mean()),
         skipped=tuple(skipped),
     )
     return evidence, hold
@@ -73,6 +80,8 @@ def _best(candidates: dict[str, Intervals], n: int) -> tuple[str, Intervals, Lin
 
 def _alternates(found: Intervals, model: Linear) -> bool:
     """Tell whether a residual opposes the one before, as the rate of a noisy sensor does."""
+    if model.exact:
+        return False
     w, pairs = model.unmix @ model.residuals(found.signals), found.chained[1:]
     lagged = (w[:, 1:] * pairs) @ w[:, :-1].T
     return bool(pairs.sum() > 30 and np.linalg.eigvalsh(lagged + lagged.T)[0] < -0.6 * pairs.sum())

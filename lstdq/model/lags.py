@@ -7,6 +7,7 @@ from lstdq.base.errors import LearningError
 from lstdq.data.scatter import Scatter, window, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
+from lstdq.model.distant import distant
 from lstdq.model.evidence import SAMPLE, Evidence
 from lstdq.model.excitation import excitation, require_samples, require_varying, unexplored
 from lstdq.model.linear import Linear
@@ -18,8 +19,11 @@ _SEARCH_WIDTH = 400
 _STRETCH = 30_000  # rows
 
 
-def gather_window(data: Transitions, length: int | None) -> Evidence:
-    """Regress the next output on the last `length` samples, by default as many as AIC picks."""
+def gather_window(data: Transitions, length: int | None, *, far: bool = False) -> Evidence:
+    """Regress the next output on the last `length` samples, by default as many as AIC picks.
+
+    With `far`, AIC may pick from all the lengths that can be afforded.
+    """
     n, k = data.nstates, data.nstates + data.nactions
     if length is not None and length * k > WIDEST:
         raise LearningError(
@@ -30,11 +34,12 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
     require_varying(
         window_scatter(data, 0, window_rows(data, 0)), data.state_names, data.action_names
     )
-    best, searched = _choose(data, None)
+    limits = (_SEARCH_WIDTH,) if far else _SEARCHED
+    best, searched = _choose(data, None, limits)
     model = _model(data, (length or best) - 1, None)
     kept, lags = None, int(model.columns[-1]) // k
     if not model.exact and (kept := _without_outliers(data, model, lags)) is not None:
-        best, searched = _choose(data, kept)
+        best, searched = _choose(data, kept, limits)
         model = _model(data, (length or best) - 1, kept)
         lags = int(model.columns[-1]) // k
 
@@ -62,6 +67,7 @@ def gather_window(data: Transitions, length: int | None) -> Evidence:
         past=past,
         richer=richer,
         later=later,
+        distant=None if model.exact else distant(data, model, kept),
         skipped=tuple(skipped),
     )
 
@@ -109,11 +115,11 @@ def _model(data: Transitions, lags: int, kept: Array | None) -> Linear:
     return history.window_model(sums, n, k, lags)
 
 
-def _choose(data: Transitions, kept: Array | None) -> tuple[int, int]:
+def _choose(data: Transitions, kept: Array | None, limits: tuple[int, ...]) -> tuple[int, int]:
     """Return the best length of window, and the longest that was tried."""
     n, k = data.nstates, data.nstates + data.nactions
     best = tried = 0
-    for limit in _SEARCHED:
+    for limit in limits:
         longest = max(min(limit, _SEARCH_WIDTH // k), 2)
         # All lengths are compared on the rows of the longest, so it must leave enough of them.
         while longest > 1 and len(window_rows(data, longest - 1, kept)) < max(

@@ -4,6 +4,7 @@ The confidence trusts the fitted model. No real plant is exactly linear in its s
 misfit refuses a gain only if it is both beyond chance and large.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from lstdq.backup.operator import Backup
 from lstdq.backup.units import Units
 from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
-from lstdq.base.linalg import lyapunov
+from lstdq.base.linalg import lyapunov, stable
 from lstdq.base.quadratic import closing
+from lstdq.model.distant import Distant
 from lstdq.model.evidence import Evidence
 from lstdq.model.linear import Linear
 from lstdq.trust.confidence import confidence
@@ -43,8 +45,17 @@ HIDDEN = (
 )
 IDLE = (
     "no action has an effect that stands out from the noise. Record more, or explore harder. If "
-    "the action column is shifted by a row, align it. A long actuator delay needs a window that "
-    "covers it, in fit_output_feedback."
+    "the action column is shifted by a row, align it. In fit_output_feedback, a long actuator "
+    "delay or very fast sampling needs more lags, or a longer sampling period."
+)
+LOST = (
+    "{!r} moves no more than its noise, so a slow drift cannot be told from a fast decay. Record "
+    "for longer, explore with larger or slower inputs, or leave it out if it is not a state."
+)
+SHORT = (
+    "the window is too short: older samples still matter, and with them this gain is not "
+    "stable. So it is when a noisy plant is sampled much faster than it moves. Record with a "
+    "longer sampling period, or pass more lags, or ask for gentler control."
 )
 SATURATION = (
     "the effect of an action is far from proportional to it, as when the log holds the command "
@@ -67,8 +78,9 @@ def misfit(
     seen, errors = model.unmix @ model.F[:, acts], model.whiten[:, acts]
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
     idle = surprise(max(float(chi2), 0), seen.size) < SUSPECT
-    if not idle and later is None and past is None and evidence.bend is None:
-        return None
+    otherwise = IDLE if idle else evidence.lost and LOST.format(evidence.lost)
+    if later is None and past is None and evidence.bend is None:
+        return otherwise
 
     def size(rows: Array) -> float:
         return float(np.vdot(rows @ P, rows))
@@ -97,7 +109,18 @@ def misfit(
             matters = matters or not (window or _agrees(_closed(model, law, sizes), loop, weights))
         if matters:
             causes[DELAY if size(past.by_actions) > 0.5 * early else HIDDEN] = early
-    return max(causes, key=causes.__getitem__, default=IDLE if idle else None)
+    return max(causes, key=causes.__getitem__, default=otherwise)
+
+
+def outgrown(distant: Distant | None, memory: Memory, K: Array) -> str | None:
+    """Return why a window is too short, if K fails once the past beyond it is counted."""
+    if distant is None:
+        return None
+    (F, A, B), width = distant, memory.rows.shape[1]
+    longer = memory.extended(B @ np.eye(width)[memory.places], A, ("",) * len(A))
+    places = np.concatenate((longer.places, memory.size + np.arange(len(A))))
+    F = replace(longer, places=places).lift(Backup(F)).F
+    return None if stable((F @ closing(np.pad(K, ((0, 0), (0, len(A))))))[None])[0] else SHORT
 
 
 class _Loop(NamedTuple):

@@ -23,7 +23,9 @@ class Unreached(NamedTuple):
     chance: float  # that it is stable by itself
 
 
-def unreached_mode(plant: Backup, units: Units, measured: int, lags: int) -> Unreached | None:
+def unreached_mode(
+    plant: Backup, units: Units, measured: int, lags: int, step: float
+) -> Unreached | None:
     """Find a mode near or past instability that no gain can be trusted to move.
 
     Chance may lend an action a faint effect on it. The gain would exploit that, and the draws,
@@ -33,7 +35,7 @@ def unreached_mode(plant: Backup, units: Units, measured: int, lags: int) -> Unr
     if backup.spread is None or plant.spread is None:
         return None
     poles, left = np.linalg.eig(backup.F[:, :n].T)
-    margins = (-poles.real if backup.continuous else 1 - np.abs(poles)) - 1e-9
+    margins = (-poles.real * step if backup.continuous else 1 - np.abs(poles)) - 1e-9
     right, (U, V) = np.linalg.pinv(left), backup.spread.terms()
     known, modes = plant.F[measured:], []
     for i in np.flatnonzero((margins < _NEAR) & (poles.imag >= 0)):
@@ -48,7 +50,7 @@ def unreached_mode(plant: Backup, units: Units, measured: int, lags: int) -> Unr
             continue
         # Of a complex pole's error, only the part along the radius counts.
         variance = noise @ (V[:, :n, :n] @ right[i] @ right[i].conj()).real
-        deviation = (abs(variance) / (1 + (poles[i].imag != 0))) ** 0.5 + 1e-300
+        deviation = (abs(variance) / (1 + (poles[i].imag != 0))) ** 0.5 * step + 1e-300
         if lags > 1 and deviation * lags > _BLURRED:
             continue
         chance = NormalDist().cdf(float(margins[i] / deviation))
