@@ -15,17 +15,18 @@ Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
 def floats(value: object, name: str) -> Array:
     """Return `value` as a real float64 array. It may share memory with `value`."""
+    remedy = "Pass numbers, in rows of equal length."
     try:
         if np.ma.isMaskedArray(value):
             value = np.ma.filled(np.ma.asarray(value, dtype=float), np.nan)
         array = np.asarray(value)
         if value is not None and array.dtype.kind not in "cmM":
             return array.astype(float, copy=False)
+        if array.dtype.kind in "mM":
+            remedy = "Convert times to seconds: (t - t[0]) / np.timedelta64(1, 's')."
     except (TypeError, ValueError, OverflowError):
         pass
-    raise LearningError(
-        f"{name} is not an array of real numbers. Pass numbers, in rows of equal length."
-    )
+    raise LearningError(f"{name} is not an array of real numbers. {remedy}")
 
 
 def require_finite(array: Array, name: str) -> None:

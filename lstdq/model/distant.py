@@ -44,20 +44,19 @@ def distant(data: Transitions, model: Linear, kept: Array | None) -> Distant | N
         return None
 
     A, b = _laguerre(count, depth - lags)
-    # The filters take up each signal where the window drops it.
-    oldest = list({column % k: i for i, column in enumerate(model.columns)}.values())
-    filtered = []
+    # The filters take up where the window ends. A signal that it dropped sooner is redundant.
+    oldest, filtered = np.flatnonzero(model.columns >= lags * k), []
     for i in oldest:
-        lag, signal = divmod(model.columns[i], k)
-        drive = np.roll(signals[signal] - model.centre[i], lag + 1)
+        drive = np.roll(signals[model.columns[i] % k] - model.centre[i], lags + 1)
         filtered.append(recur(A, np.outer(drive, b))[rows].T)
     near = window(data, lags, rows)
     sums = scatter(np.vstack((near[model.columns], *filtered, near[-n:])))
     own = len(model.columns)
-    added = sums.root[own:-n, -n:][sums.independent[own:-n]]
+    used = np.flatnonzero(sums.independent[:-n])
+    added = sums.root[used[used >= own], -n:]
     if not history.beyond_chance(added, model):
         return None
-    F, used = np.zeros((n, len(sums.mean) - n)), np.flatnonzero(sums.independent[:-n])
+    F = np.zeros((n, len(sums.mean) - n))
     F[:, used] = regress(sums, n, used).F
     B = np.kron(np.eye(len(model.columns))[oldest], b[:, None])
     return Distant(F, np.kron(np.eye(len(oldest)), A), B)

@@ -130,7 +130,7 @@ def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
     """Add how the residuals depend on z itself: saturation, and noise that grows."""
     kept = slice(None) if sifted.kept is None else sifted.kept
     signals = data.signals[:, kept]
-    found = replace(found, bend=action_bend(signals, data.nstates))
+    found = replace(found, bend=action_bend(signals, data.nstates, found.sensor is not None))
     if sifted.variance is not None and found.sensor is None:
         model, growth, alpha = fit_growth(signals, found.model, sifted.variance[kept])
         return replace(found, model=model, growth=growth if alpha else None, alpha=alpha)

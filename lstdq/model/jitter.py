@@ -13,6 +13,7 @@ from lstdq.model.linear import Linear
 _NOISY = 0.1  # of the state's variance
 _SLOW = 0.98  # a pole this near 1 is not taken for a safe one
 _SETTLED = 50  # time constants of the slowest mode
+_LONG = 2000  # samples that serve in their place, for a plant that never settles
 
 
 def lost_state(model: Linear, pairs: Scatter) -> int | None:
@@ -42,9 +43,10 @@ def lost_state(model: Linear, pairs: Scatter) -> int | None:
 def _at_rest(model: Linear, pairs: Scatter, i: int) -> bool:
     """Tell whether the state showed no drift at all over many time constants of the plant."""
     n, T = len(model.F), pairs.count
-    persistence = pairs.root[:, i] @ pairs.root[:, i - n] / pairs.spread[i] ** 2
+    # Over two steps a drift persists as it does over one, while a fast mode is gone.
+    persistence = pairs.root[:, model.F.shape[1] + i] @ pairs.root[:, i - n] / pairs.spread[i] ** 2
     slowest = np.abs(np.linalg.eigvals(model.F[:, :n])).max()
-    return bool(persistence * T**0.5 < SUSPECT and T * (1 - slowest) > _SETTLED)
+    return bool(persistence * T**0.5 < SUSPECT and (T > _LONG or T * (1 - slowest) > _SETTLED))
 
 
 def _followed(pairs: Scatter, i: int, n: int, k: int) -> bool:

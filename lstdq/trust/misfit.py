@@ -15,7 +15,7 @@ from lstdq.backup.operator import Backup
 from lstdq.backup.units import Units
 from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
-from lstdq.base.linalg import lyapunov, stable
+from lstdq.base.linalg import lyapunov
 from lstdq.base.quadratic import closing
 from lstdq.model.distant import Distant
 from lstdq.model.evidence import Evidence
@@ -53,9 +53,9 @@ LOST = (
     "for longer, explore with larger or slower inputs, or leave it out if it is not a state."
 )
 SHORT = (
-    "the window is too short: older samples still matter, and with them this gain is not "
-    "stable. So it is when a noisy plant is sampled much faster than it moves. Record with a "
-    "longer sampling period, or pass more lags, or ask for gentler control."
+    "the window is too short: older samples still matter, and with them this gain looks "
+    "unstable. So it is when a noisy plant is sampled much faster than it moves. Record for "
+    "longer or with a longer sampling period, or pass more lags, or ask for gentler control."
 )
 SATURATION = (
     "the effect of an action is far from proportional to it, as when the log holds the command "
@@ -75,9 +75,10 @@ def misfit(
         return None
     n, k = len(P), len(own)
     acts = model.columns % k >= n
-    seen, errors = model.unmix @ model.F[:, acts], model.whiten[:, acts]
+    # Directions without noise count too: there the least effect stands out.
+    seen, errors = np.linalg.solve(model.noise, model.F[:, acts]), model.whiten[:, acts]
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
-    idle = surprise(max(float(chi2), 0), seen.size) < SUSPECT
+    idle = surprise(max(float(chi2), 0), len(model.unmix) * seen.shape[1]) < SUSPECT
     otherwise = IDLE if idle else evidence.lost and LOST.format(evidence.lost)
     if later is None and past is None and evidence.bend is None:
         return otherwise
@@ -120,7 +121,9 @@ def outgrown(distant: Distant | None, memory: Memory, K: Array) -> str | None:
     longer = memory.extended(B @ np.eye(width)[memory.places], A, ("",) * len(A))
     places = np.concatenate((longer.places, memory.size + np.arange(len(A))))
     F = replace(longer, places=places).lift(Backup(F)).F
-    return None if stable((F @ closing(np.pad(K, ((0, 0), (0, len(A))))))[None])[0] else SHORT
+    # A noise-free output makes F's entries huge, which eigenvalues bear and squaring does not.
+    poles = np.linalg.eigvals(F @ closing(np.pad(K, ((0, 0), (0, len(A))))))
+    return None if np.abs(poles).max() < 1 else SHORT
 
 
 class _Loop(NamedTuple):

@@ -92,3 +92,8 @@ def test_a_motor_with_noisy_sensors(noise, error):
     for seed in range(10):
         noisy = s + noise * s.std(axis=0) * np.random.default_rng(seed).normal(size=s.shape)
         assert error(fit_continuous(t, noisy, u, motor.Q, 1).K, systems.optimal(motor).K) < 0.05
+
+
+def test_dates_are_refused_with_the_conversion():
+    with pytest.raises(LearningError, match="Convert times to seconds"):
+        fit_continuous(np.arange(50).astype("datetime64[ms]"), np.ones(50), np.ones(50), 1, 1)

@@ -93,3 +93,32 @@ def test_one_glitch_in_a_clean_continuous_log_is_left_out():
     result = lstdq.fit_continuous(np.arange(4000) * 0.01, s, data.actions, 1, 1)
     assert result.diagnostics.outliers
     assert systems.compare(MOTOR, result).gain_error < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_white_state_beside_an_integrator_is_accepted_from_a_long_log(seed):
+    plant = systems.LinearPlant(np.diag([1, 0]), [1, 0], process_noise=0.1)
+    result = lstdq.fit(lstdq.collect(plant, 3000, [0.5, 0], rng=seed), 1, 1)
+    assert systems.compare(plant, result).cost_gap < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noise_free_output_beside_a_noisy_one(seed):
+    plant = systems.LinearPlant(
+        MOTOR.A, MOTOR.B, dt=0, outputs=np.eye(2, 3), sensor_noise=[0.01, 0]
+    ).sampled(0.1)
+    result = lstdq.fit_output_feedback(lstdq.collect(plant, 2000, rng=seed), 1, 1)
+    assert abs(control.feedback(plant.system, result.controller()).poles()).max() < 1
+
+
+def test_clipping_that_is_logged_is_not_blamed_under_sensor_noise():
+    A, B = [[0, 1, 0], [900, 0, -20], [0, 0, -100]], [0, 0, 100]
+    plant = systems.LinearPlant(A, B, dt=0, process_noise=0.003, sensor_noise=0.01).sampled(0.002)
+    said = []
+    for seed in range(12):
+        try:
+            lstdq.learn(plant, 1, 1, rng=seed, action_limits=5, state_limits=3)
+        except lstdq.LearningError as refusal:
+            said.append(str(refusal))
+    assert len(said) < 6
+    assert "saturation" not in " ".join(said)
