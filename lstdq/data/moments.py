@@ -16,7 +16,7 @@ from lstdq.base.linalg import triangular
 from lstdq.base.quadratic import squares, vecs
 from lstdq.data.blocks import spans
 from lstdq.data.psi_sums import homogeneous, psi_sums, require_memory
-from lstdq.data.scatter import Scatter, window_rows, window_scatter
+from lstdq.data.scatter import Scatter, window, window_rows, window_scatter
 from lstdq.data.transitions import Transitions, agree, total_left_out
 
 LAGS = (0, 1, 4)  # the regression; the checks of its residuals; the instruments
@@ -128,8 +128,9 @@ class Moments:
         new.scatters = {}
         for lags in LAGS:
             rows = np.asarray(window_rows(seam, lags), np.intp)
-            across = window_scatter(seam, lags, rows[(rows >= cut) & (rows < cut + lags)])
-            new.scatters[lags] = self.scatters[lags] + other.scatters[lags] + across
+            across = window(seam, lags, rows[(rows >= cut) & (rows < cut + lags)]).T
+            mine, theirs = self.scatters[lags], other.scatters[lags]
+            new.scatters[lags] = mine.joined(theirs, across) if len(across) else mine + theirs
         new._head = np.concatenate((self._head, other._head))[:reach]
         new._tail = np.concatenate((self._tail, other._tail))[-reach:]
         new.sums = None

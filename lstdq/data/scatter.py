@@ -63,11 +63,17 @@ class Scatter:
     def __add__(self, other: Scatter) -> Scatter:
         if not self.count or not other.count:
             return self if self.count else other
-        count = self.count + other.count
-        shift = other.mean - self.mean
-        between = shift * (self.count * other.count / count) ** 0.5
-        root = triangular(np.concatenate((self.root, other.root, between[None])))
-        return Scatter(count, self.mean + shift * (other.count / count), root)
+        return self.joined(other, other.root[:0])
+
+    def joined(self, other: Scatter, rows: Array) -> Scatter:
+        """Return the scatter of both and of some more samples, one per row, by a single QR."""
+        counts = np.concatenate(([self.count, other.count], np.ones(len(rows))))
+        shifts = np.vstack((self.mean, other.mean, rows)) - self.mean
+        count = self.count + other.count + len(rows)
+        shift = counts @ shifts / count
+        between = (shifts - shift) * np.sqrt(counts)[:, None]
+        root = triangular(np.concatenate((self.root, other.root, between)))
+        return Scatter(count, self.mean + shift, root)
 
 
 def window_rows(data: Transitions, lags: int, kept: Array | None = None) -> Array | range:

@@ -118,9 +118,10 @@ class OnlineLearner:
         """
         row, n, k = self._buffer[self._filled], self._n, self._k
         try:
-            if (np.size(s), np.size(a), np.size(s_next)) != (n, k - n, n):
+            s, a, s_next = np.asarray(s), np.asarray(a), np.asarray(s_next)
+            if (s.size, a.size, s_next.size) != (n, k - n, n):
                 raise ValueError
-            row[:n], row[n:k], row[k:] = s, a, s_next  # type: ignore[assignment, unused-ignore]
+            row[:n], row[n:k], row[k:] = s, a, s_next
         except (TypeError, ValueError):
             raise LearningError(
                 f"The transition does not fit. Pass {n}, {k - n} and {n} numbers."
@@ -148,7 +149,8 @@ class OnlineLearner:
             self._alarm = 2 * np.abs(rows).sum(axis=1).max()
             if (change := self._change()) is not None:
                 rows, self.moments = rows[change:], Moments(quadratic=False)
-            self.moments = self.moments.faded(max(self._forgetting ** len(rows), 1e-12))
+            if self._forgetting < 1:
+                self.moments = self.moments.faded(max(self._forgetting ** len(rows), 1e-12))
         self._filled = 0
         try:
             self._add(Transitions(rows[:, :n], rows[:, n:k], rows[:, k:], dt=self._dt))
