@@ -129,8 +129,7 @@ class Moments:
         for lags in LAGS:
             rows = np.asarray(window_rows(seam, lags), np.intp)
             across = window(seam, lags, rows[(rows >= cut) & (rows < cut + lags)]).T
-            mine, theirs = self.scatters[lags], other.scatters[lags]
-            new.scatters[lags] = mine.joined(theirs, across) if len(across) else mine + theirs
+            new.scatters[lags] = self.scatters[lags].joined(other.scatters[lags], across)
         new._head = np.concatenate((self._head, other._head))[:reach]
         new._tail = np.concatenate((self._tail, other._tail))[-reach:]
         new.sums = None

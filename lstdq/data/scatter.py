@@ -60,13 +60,10 @@ class Scatter:
         """Return the scatter with every sample's weight multiplied by `factor`."""
         return Scatter(self.count * factor, self.mean, self.root * factor**0.5)
 
-    def __add__(self, other: Scatter) -> Scatter:
-        if not self.count or not other.count:
-            return self if self.count else other
-        return self.joined(other, other.root[:0])
-
     def joined(self, other: Scatter, rows: Array) -> Scatter:
         """Return the scatter of both and of some more samples, one per row, by a single QR."""
+        if not len(rows) and not (self.count and other.count):
+            return self if self.count else other
         counts = np.concatenate(([self.count, other.count], np.ones(len(rows))))
         shifts = np.vstack((self.mean, other.mean, rows)) - self.mean
         count = self.count + other.count + len(rows)

@@ -29,17 +29,17 @@ class Distant(NamedTuple):
     B: Array
 
 
-def distant(data: Transitions, model: Linear, kept: Array | None) -> Distant | None:
+def distant(data: Transitions, model: Linear, lags: int, kept: Array | None) -> Distant | None:
     """Return a model with the distant past in it, if that explains more than chance."""
     n, k = data.nstates, data.nstates + data.nactions
-    lags, count = int(model.columns[-1]) // k, max(min(_FILTERS, _WIDTH // k), 2)
-    signals, kept = data.signals[:k, :_ROWS], None if kept is None else kept[:_ROWS]
-    data, depth = data[:_ROWS] if len(data) > _ROWS else data, _REACH * max(lags + 1, count)
-    needed = max(len(data) / 2, 2 * (len(model.columns) + count * k + n))
-    while len(window_rows(data, depth)) < needed:
+    if len(data) > _ROWS:
+        data, kept = data[:_ROWS], None if kept is None else kept[:_ROWS]
+    own, count = len(model.columns), max(min(_FILTERS, _WIDTH // k), 2)
+    depth, needed = _REACH * max(lags + 1, count), max(len(data) / 2, 2 * (own + count * k + n))
+    while len(deep := window_rows(data, depth)) < needed:
         if (depth := depth * 3 // 4) < max(1.5 * lags, lags + 2 * count):
             return None
-    rows = np.intersect1d(window_rows(data, depth), window_rows(data, lags, kept))
+    rows = np.intersect1d(deep, window_rows(data, lags, kept))
     if len(rows) < needed / 2:
         return None
 
@@ -47,18 +47,17 @@ def distant(data: Transitions, model: Linear, kept: Array | None) -> Distant | N
     # The filters take up where the window ends. A signal that it dropped sooner is redundant.
     oldest, filtered = np.flatnonzero(model.columns >= lags * k), []
     for i in oldest:
-        drive = np.roll(signals[model.columns[i] % k] - model.centre[i], lags + 1)
+        drive = np.roll(data.signals[model.columns[i] % k] - model.centre[i], lags + 1)
         filtered.append(recur(A, np.outer(drive, b))[rows].T)
     near = window(data, lags, rows)
     sums = scatter(np.vstack((near[model.columns], *filtered, near[-n:])))
-    own = len(model.columns)
     used = np.flatnonzero(sums.independent[:-n])
     added = sums.root[used[used >= own], -n:]
     if not history.beyond_chance(added, model):
         return None
     F = np.zeros((n, len(sums.mean) - n))
     F[:, used] = regress(sums, n, used).F
-    B = np.kron(np.eye(len(model.columns))[oldest], b[:, None])
+    B = np.kron(np.eye(own)[oldest], b[:, None])
     return Distant(F, np.kron(np.eye(len(oldest)), A), B)
 
 

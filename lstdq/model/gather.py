@@ -66,9 +66,12 @@ def gather(data: Source) -> Evidence:
 
     rows = _Rows(data, kept, None if variance is None else 1 / variance)
     pairs = first_pairs() if first_pairs and kept is None and variance is None else rows.window(1)
-    found = _with_history(found, rows, pairs)
-    if _testable(pairs) and (lost := lost_state(found.model, pairs)) is not None:
-        found = replace(found, lost=data.state_names[lost])
+    if pairs.count < 2 * k + n + 5:
+        found = _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
+    else:
+        found = _with_history(found, rows, pairs)
+        if (lost := lost_state(found.model, pairs)) is not None:
+            found = replace(found, lost=data.state_names[lost])
     if found.sensor is None and variance is None:
         run_length = sums.count / max(sums.count - pairs.count, 1)
         found = replace(found, unbiased=debiased(model, run_length))
@@ -77,15 +80,9 @@ def gather(data: Source) -> Evidence:
     return _with_shape(found, data, sifted) if sifted.uneven else found
 
 
-def _testable(pairs: Scatter) -> bool:
-    return pairs.count >= len(pairs.mean) + 5
-
-
 def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     """Test the residuals against other rows, and explain what shows as sensor noise if it is."""
     model, (n, k) = found.model, found.model.F.shape
-    if not _testable(pairs):
-        return _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
     past, later = history.past(pairs, model, k, k), history.later(pairs, model, k)
     # An action that does little may act later; feedback with memory may know a hidden state.
     if past is None and (later is not None or effects(model, k).min() < 1):

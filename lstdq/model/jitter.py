@@ -42,11 +42,12 @@ def lost_state(model: Linear, pairs: Scatter) -> int | None:
 
 def _at_rest(model: Linear, pairs: Scatter, i: int) -> bool:
     """Tell whether the state showed no drift at all over many time constants of the plant."""
-    n, T = len(model.F), pairs.count
+    (n, k), T = model.F.shape, pairs.count
     # Over two steps a drift persists as it does over one, while a fast mode is gone.
-    persistence = pairs.root[:, model.F.shape[1] + i] @ pairs.root[:, i - n] / pairs.spread[i] ** 2
-    slowest = np.abs(np.linalg.eigvals(model.F[:, :n])).max()
-    return bool(persistence * T**0.5 < SUSPECT and (T > _LONG or T * (1 - slowest) > _SETTLED))
+    persistence = pairs.root[:, k + i] @ pairs.root[:, i - n] / pairs.spread[i] ** 2
+    if not persistence * T**0.5 < SUSPECT:
+        return False
+    return T > _LONG or bool(T * (1 - np.abs(np.linalg.eigvals(model.F[:, :n])).max()) > _SETTLED)
 
 
 def _followed(pairs: Scatter, i: int, n: int, k: int) -> bool:

@@ -67,7 +67,7 @@ def gather_window(data: Transitions, length: int | None, *, far: bool = False) -
         past=past,
         richer=richer,
         later=later,
-        distant=None if model.exact else distant(data, model, kept),
+        distant=None if model.exact else distant(data, model, lags, kept),
         skipped=tuple(skipped),
     )
 
