@@ -6,7 +6,7 @@ from lstdq.backup.operator import Backup
 from lstdq.backup.units import Units
 from lstdq.base.checks import Array
 from lstdq.iteration.policy import NoSolutionError, evaluate_policy, policy_iteration
-from lstdq.iteration.start import first_gain
+from lstdq.iteration.start import Start, first_gain
 
 
 def solve(
@@ -20,20 +20,20 @@ def solve(
 ) -> list[Array]:
     """Return every iterate of G. A K0 whose cost is infinite is passed over."""
     backup, W = units.backup(backup), units.form(W)
+    game = opponents > 0
 
     def iterate(judge: Backup) -> list[Array]:
         """Start from a gain that is stable on `judge`."""
-        G = None
+        start, own = None, judge is backup
         if K0 is not None:
-            G = evaluate_policy(judge, W, gamma, K := units.gain(K0), check=True)
-        if G is None:
-            # In a game, policy iteration converges only from near the saddle.
-            K, G = first_gain(judge, W, gamma, settled=1e-5 if opponents else 0.2)
-        if judge is not backup:
-            G = evaluate_policy(backup, W, gamma, K)
-        return [
-            units.plain_form(G) for G in policy_iteration(backup, W, gamma, K, G, limit, opponents)
-        ]
+            given, K = judge if game else _weighed(judge, W, gamma), units.gain(K0)
+            if (first := evaluate_policy(given, W, gamma, K, check=True)) is not None:
+                start = Start(given, K, first)
+        start = start or first_gain(judge, W, gamma, game)
+        used = start.backup if own else backup
+        G = start.G if own else evaluate_policy(backup, W, gamma, start.K)
+        iterates = policy_iteration(used, W, gamma, start.K, G, limit, opponents)
+        return [units.plain_form(G) for G in iterates]
 
     if backup.raw:  # its own test of stability fails on noise that the iteration shrugs off
         with suppress(NoSolutionError):
@@ -45,5 +45,14 @@ def evaluate_gain(
     backup: Backup, W: Array, gamma: float, units: Units, K: Array, *, check: bool = True
 ) -> Array | None:
     """Return the G of the policy a = −Ks, or None if its cost is infinite."""
-    G = evaluate_policy(units.backup(backup), units.form(W), gamma, units.gain(K), check=check)
+    backup, W = units.backup(backup), units.form(W)
+    G = evaluate_policy(_weighed(backup, W, gamma), W, gamma, units.gain(K), check=check)
     return None if G is None else units.plain_form(G)
+
+
+def _weighed(backup: Backup, W: Array, gamma: float) -> Backup:
+    """Return the backup that `first_gain` settles on, so that no given gain changes it."""
+    if backup.spread is not None:
+        with suppress(NoSolutionError):
+            return first_gain(backup, W, gamma).backup
+    return backup
