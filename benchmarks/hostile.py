@@ -146,9 +146,8 @@ CASES = {
 
 def outcomes(case: Callable[..., Case | None]) -> Iterator[float | str]:
     """Yield each log's cost gap, or the name of the refusal."""
-    causes = {
-        name: getattr(misfit, name) for name in ("LATER", "DELAY", "HIDDEN", "SATURATION", "IDLE")
-    }
+    names = "LATER", "DELAY", "HIDDEN", "AMBIGUOUS", "UNLOGGED", "USELESS", "SATURATION", "IDLE"
+    causes = {name: getattr(misfit, name).split("{!r}")[-1] for name in names}
     for make in (systems.double_integrator, systems.laplacian, systems.batch_reactor):
         plant = make()
         K = systems.optimal(plant).K

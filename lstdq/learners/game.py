@@ -98,6 +98,8 @@ def fit_game(
         )
     W = np.pad(cost_matrix(Q, R, None, n, k - n - d), (0, d))
     evidence = gather(data)
+    if evidence.idle in data.action_names[-d:]:  # no gain acts through a disturbance
+        evidence = replace(evidence, idle=None)
     method, scale = method or default_method(data, evidence), data_scale(evidence, data)
     point, rest, notes = operating(evidence, operating_point, scale, fixed=d)
     estimated = estimate(method, data, evidence, rest)

@@ -31,6 +31,8 @@ class Evidence:
     richer: Linear | None = None  # a model with that past in it
     later: history.Later | None = None
     distant: Distant | None = None  # a model with the past beyond a window, if that is significant
+    unlogged: bool = False  # whether the actions move, or steady, a state that is not in the log
+    idle: str | None = None  # an action that moves no state, where others do
     lost: str | None = None  # a state that shows nothing but noise
     bend: Array | None = None  # what curves in the actions explain, if beyond chance
     steady: bool = True  # whether the residuals keep one size; a nonlinearity's do not

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from lstdq.base.checks import Array
 from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
-from lstdq.model import history
+from lstdq.model import history, unlogged
 from lstdq.model.bias import debiased
 from lstdq.model.evidence import Evidence, Source, sampled
 from lstdq.model.excitation import effects, excitation, require_independent, require_samples
@@ -18,6 +20,8 @@ from lstdq.model.linear import Linear, regress
 from lstdq.model.outliers import Sifted, sift
 from lstdq.model.rounding import rounding_share
 from lstdq.model.saturation import action_bend
+
+_DECISIVE = 20  # rows for each column of a window
 
 
 class _Rows(NamedTuple):
@@ -72,6 +76,7 @@ def gather(data: Source) -> Evidence:
         found = _with_history(found, rows, pairs)
         if (lost := lost_state(found.model, pairs)) is not None:
             found = replace(found, lost=data.state_names[lost])
+        found = _with_unlogged(found, rows)
     if found.sensor is None and variance is None:
         run_length = sums.count / max(sums.count - pairs.count, 1)
         found = replace(found, unbiased=debiased(model, run_length))
@@ -99,7 +104,9 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     weighted = rows.weights is not None
     sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
     if sensor and sensor.whole:
-        return replace(found, model=sensor.model, sensor=sensor, past=None)
+        # A short log cannot tell sensor noise from a hidden state, so a gain must suit both.
+        rival = _richer(even, long) if long.count < _DECISIVE * len(long.mean) else None
+        return replace(found, model=sensor.model, sensor=sensor, past=None, richer=rival)
     if isinstance(rows.data, Transitions) and (rounding_share(model, rows.data.signals) or 1) < 0.1:
         return replace(found, past=None, later=None)
     if weighted:
@@ -107,6 +114,24 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     elif sensor:
         found = replace(found, model=sensor.model, sensor=sensor)
     return replace(found, richer=_richer(rows, long))
+
+
+def _with_unlogged(found: Evidence, sifted: _Rows) -> Evidence:
+    """Look for a state behind feedback that has memory, or behind an action that does little."""
+    data, kept, weights = sifted
+    model, rows = found.model, data if isinstance(data, Transitions) else None
+    memory = found.later is not None or (rows is not None and unlogged.remembers(rows, model))
+    weak = np.flatnonzero(effects(model, len(model.columns)) < 1)
+    if len(weak) and (idle := unlogged.idle_action(model, memory)) is not None:
+        found = replace(found, idle=data.action_names[idle])
+    if rows is None or not (memory or len(weak)) or (weights is None and not found.steady):
+        return found
+    # A faint hidden state can pass for faint sensor noise; more of that would mislead the tests.
+    if found.sensor is not None and not found.sensor.faint:
+        return found
+    seen = memory and found.steady and unlogged.held(rows, model, kept)
+    seen = seen or (len(weak) > 0 and unlogged.moved(rows, model, kept, weights, weak))
+    return replace(found, unlogged=seen and not rounding_share(model, rows.signals))
 
 
 def _richer(rows: _Rows, window: Scatter) -> Linear:

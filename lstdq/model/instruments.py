@@ -38,6 +38,13 @@ class SensorNoise(NamedTuple):
     whole: bool  # whether it leaves nothing unexplained
     afterwards: bool  # whether the noise seems to have missed the logged feedback
 
+    @property
+    def faint(self) -> bool:
+        """Whether it biases the plain regression by less than a standard error."""
+        model, n = self.model, len(self.sensor)
+        bias = model.unmix @ model.F[:, :n] @ self.sensor @ (model.whiten[:, :n] @ self.sensor).T
+        return bool(np.vdot(bias, bias) * model.dof < 1)
+
 
 def two_stage(
     window: Scatter, plain: Linear, lags: int, *, measured_feedback: bool = True

@@ -11,8 +11,10 @@ from lstdq.model.growth import fit_variance
 from lstdq.model.linear import Linear, regress
 from lstdq.model.screen import screen, wild_limit
 
+_SHORT = 500
 LARGEST = 40  # states and actions; the variance is a regression on Ψ
 _MOST_DROPPED = 0.15  # more than this are not outliers, but how the plant behaves
+_FEW = 20  # rows that may go from a short log all the same, up to half of it
 
 
 class Sifted(NamedTuple):
@@ -36,9 +38,10 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
     n, (width, T) = len(model.F), signals.shape
     k = width - n
     weigh = weigh and k <= LARGEST and T >= 5 * psi_size(k + 1)
-    kept = _core(signals) if found.wild else np.ones(T, bool)
-    variance, grows, chained = None, False, np.ones(T, bool)
-    chained[starts], fitted = False, None
+    chained = np.ones(T, bool)
+    chained[starts] = False
+    kept = _core(signals, n, chained) if found.wild else np.ones(T, bool)
+    variance, grows, fitted = None, False, None
     for round_ in range(8):
         core = signals if kept.all() else signals.compress(kept, axis=1)
         sums = scatter(core, None if variance is None else 1 / variance[kept])
@@ -62,21 +65,37 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         # Weights share one scale among all directions of the noise, so they fit less closely.
         limit = wild_limit(max(len(fit.unmix), 1)) * (1 if variance is None else 3)
         wild = u > (1e4 * n if fit.exact else limit) * expected
-        if peeling:
+        if peeling and T > _SHORT:
             wild |= u / expected > np.quantile(u / expected, 0.95)
         wild[1:] |= wild[:-1] & chained[1:]  # a bad measurement spoils two transitions
         if (wild != kept).all() and not peeling and (variance is None or round_ >= 4):
             break
         kept = ~wild
-    if fitted is None or (fitted.kept is not None and fitted.kept.mean() < 1 - _MOST_DROPPED):
+    most = max(_MOST_DROPPED * T, min(_FEW, T / 2))
+    if fitted is None or (fitted.kept is not None and T - fitted.kept.sum() > most):
         return Sifted(model, grows=grows, uneven=True)
     return fitted._replace(grows=grows, uneven=True)
 
 
-def _core(signals: Array) -> Array:
+def _core(signals: Array, n: int, chained: Array) -> Array:
     """Leave out far-off rows at first: a regression bends to them, and so hides them."""
     sample = signals[:, :: 1 + signals.shape[1] // 4096]
     low, high = np.quantile(sample, [0.1, 0.9], axis=1, keepdims=True)
     reach = np.where(high > low, 2 * (high - low), np.inf)
     inside: Array = ((signals >= low - reach) & (signals <= high + reach)).all(axis=0)
-    return inside
+    if signals.shape[1] > _SHORT:
+        return inside
+    # In a short log even a spike within the signals' range does, so keep what fits best.
+    kept = inside
+    for share in (0.9, 0.8, 0.75, 0.75):
+        sums = scatter(signals[:, kept])
+        if sums.count < 2 * len(signals) or not sums.independent.all():
+            break
+        fit = regress(sums, n)
+        u = ((fit.unmix @ fit.residuals(signals)) ** 2).sum(axis=0)
+        wild = u > np.quantile(u, share)
+        wild[1:] |= wild[:-1] & chained[1:]
+        if (inside & ~wild).sum() < 2 * len(signals):
+            break
+        kept = inside & ~wild
+    return kept

@@ -65,6 +65,7 @@ def screen(model: Linear, signals: Array) -> Screen:
     # A row inflates the covariance that it is measured with.
     wild = peak > wild_limit(live) * max(1 - peak / model.dof, 0) and model.dof > 5 * live + 15
     # Several wild rows hide each other from that test, but not from the kurtosis.
+    wild = wild or (T < 200 and fourth[k:].max(initial=0) > (3 + 2 * (24 / T) ** 0.5) * T)
     return Screen(
         bool(wild or fourth.max() > 10 * T), max(overall, directed) > SUSPECT, bent > SUSPECT
     )

@@ -43,10 +43,24 @@ HIDDEN = (
     "is far from linear. Use output feedback (fit_output_feedback, with lags='auto'), or explore "
     "closer to the operating point."
 )
+UNLOGGED = (
+    "the actions move, or were holding steady, a slow state or disturbance that is not in the "
+    "log. However faint its trace, a gain that cannot see it may let it run away. Add it to the "
+    "states, or use output feedback: fit_output_feedback, with lags='auto'."
+)
+AMBIGUOUS = (
+    "the log is too short to tell noisy sensors from a state that is left out, and in the second "
+    "case this gain may be unstable. Record more, or use output feedback: fit_output_feedback."
+)
 IDLE = (
     "no action has an effect that stands out from the noise. Record more, or explore harder. If "
     "the action column is shifted by a row, align it. In fit_output_feedback, a long actuator "
     "delay or very fast sampling needs more lags, or a longer sampling period."
+)
+USELESS = (
+    "the action {!r} has no effect on any state, so it may move one that is not in the log, "
+    "which this gain would let run away. Add that state, or use output feedback. If there is "
+    "none, leave the action out, or explore it harder, or record for longer."
 )
 LOST = (
     "{!r} moves no more than its noise, so a slow drift cannot be told from a fast decay. Record "
@@ -80,6 +94,12 @@ def misfit(
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
     idle = surprise(max(float(chi2), 0), len(model.unmix) * seen.shape[1]) < SUSPECT
     otherwise = IDLE if idle else evidence.lost and LOST.format(evidence.lost)
+    otherwise = otherwise or (evidence.idle and USELESS.format(evidence.idle))
+    otherwise = UNLOGGED if evidence.unlogged and not idle else otherwise
+    if past is None and evidence.richer is not None:
+        loop = _closed(evidence.richer, law, sizes)
+        if confidence(loop.backup, loop.K, evidence.richer.dof) < 0.95:
+            otherwise = otherwise or AMBIGUOUS
     if later is None and past is None and evidence.bend is None:
         return otherwise
 
@@ -110,6 +130,11 @@ def misfit(
             matters = matters or not (window or _agrees(_closed(model, law, sizes), loop, weights))
         if matters:
             causes[DELAY if size(past.by_actions) > 0.5 * early else HIDDEN] = early
+    elif past is not None and evidence.richer is not None and evidence.steady:
+        loop = _closed(evidence.richer, law, sizes)
+        radius = np.abs(np.linalg.eigvals(loop.backup.F @ closing(loop.K))).max()
+        if radius > 1 + 1e-6 and confidence(loop.backup, loop.K, evidence.richer.dof) < 0.05:
+            causes[HIDDEN] = early
     return max(causes, key=causes.__getitem__, default=otherwise)
 
 
