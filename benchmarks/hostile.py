@@ -146,7 +146,18 @@ CASES = {
 
 def outcomes(case: Callable[..., Case | None]) -> Iterator[float | str]:
     """Yield each log's cost gap, or the name of the refusal."""
-    names = "LATER", "DELAY", "HIDDEN", "AMBIGUOUS", "UNLOGGED", "USELESS", "SATURATION", "IDLE"
+    names = (
+        "LATER",
+        "DELAY",
+        "HIDDEN",
+        "AMBIGUOUS",
+        "COARSE",
+        "WILD",
+        "UNLOGGED",
+        "USELESS",
+        "SATURATION",
+        "IDLE",
+    )
     causes = {name: getattr(misfit, name).split("{!r}")[-1] for name in names}
     for make in (systems.double_integrator, systems.laplacian, systems.batch_reactor):
         plant = make()

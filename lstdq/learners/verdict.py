@@ -56,18 +56,23 @@ def unreached(evidence: Evidence, problem: Problem) -> Unreached | None:
     return unreached_mode(plant, units, memory.n, lags, evidence.step)
 
 
-def _best(evidence: Evidence, problem: Problem) -> Backup:
+def _best(evidence: Evidence, problem: Problem, unbiased: bool = True) -> Backup:
     model, growth = evidence.model, evidence.growth
-    F = model.F if evidence.unbiased is None else evidence.unbiased
+    F = evidence.unbiased() if unbiased and evidence.unbiased else model.F
     table = None if growth is None else growth.table
     return Backup(F, model.spread, table, problem.task == "continuous")
 
 
 def _share(evidence: Evidence, problem: Problem, memory: Memory, K: Array) -> float:
-    backup, K = memory.lift(_best(evidence, problem)), K[:, : memory.size]
-    units, error = Units.of(memory, evidence.model, problem.scale), 0.0
+    units, error, K = Units.of(memory, evidence.model, problem.scale), 0.0, K[:, : memory.size]
+    scaled = evidence.growth is not None or units.mix is not None
+
+    def plant(unbiased: bool) -> Backup:
+        backup = memory.lift(_best(evidence, problem, unbiased))
+        return units.backup(backup) if scaled else backup
+
     if evidence.growth is not None:
-        error = growth_error(backup.F, K, evidence.growth, memory, units.scale)
-    if evidence.growth is not None or units.mix is not None:
-        backup, K = units.backup(backup), units.gain(K)
-    return confidence(backup, K, evidence.model.dof, error)
+        F = memory.lift(Backup(evidence.model.F)).F
+        error = growth_error(F, K, evidence.growth, memory, units.scale)
+    K = units.gain(K) if scaled else K
+    return confidence(plant(False), K, evidence.model.dof, error, lambda: plant(True).F)

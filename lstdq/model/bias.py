@@ -1,4 +1,4 @@
-"""The small-sample bias of least squares on a run, which makes a plant look too stable."""
+"""The two biases of least squares, both of which make a plant look too stable."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from lstdq.model.linear import Linear
 # The estimate of the bias is largest where F errs the other way. All of it refuses half the good
 # gains from 100 samples of a slow plant; half of it stops most of the unstable ones.
 _SHARE = 0.5
+_NOISIEST = 0.8  # the most of a regressor's variance that is taken for noise
 
 
 def debiased(model: Linear, run_length: float, period: float | None = None) -> Array:
@@ -36,3 +37,11 @@ def debiased(model: Linear, run_length: float, period: float | None = None) -> A
     F = model.F.copy()
     F[:, :n] += model.noise @ bias @ whiten
     return F
+
+
+def unshrunk(F: Array, model: Linear, sensor: Array) -> Array:
+    """Return F without the pull towards 0 of noise on the states, whose root is `sensor`."""
+    U, sizes, _ = np.linalg.svd(model.whiten[:, : len(F)] @ sensor, full_matrices=False)
+    noisy = np.minimum(sizes**2, _NOISIEST)
+    pull: Array = F @ np.linalg.solve(model.whiten, U * (noisy / (1 - noisy))) @ U.T @ model.whiten
+    return F + pull

@@ -1,6 +1,8 @@
 """Everything that the data say about the plant, found once for every method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from lstdq.base.checks import Array
 from lstdq.data.moments import Moments
@@ -13,6 +15,14 @@ from lstdq.model.psi_regression import PsiRegression
 
 Source = Transitions | Moments
 SAMPLE = 1000  # rows that are kept for the Bellman residuals
+
+
+class Rival(NamedTuple):
+    """Another reading of the same data, which a gain must suit as well."""
+
+    cause: Literal["hidden", "coarse", "wild"]
+    model: Linear
+    signal: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +46,9 @@ class Evidence:
     lost: str | None = None  # a state that shows nothing but noise
     bend: Array | None = None  # what curves in the actions explain, if beyond chance
     steady: bool = True  # whether the residuals keep one size; a nonlinearity's do not
-    unbiased: Array | None = None  # F for judging stability; it varies too much to design on
+    # F for judging stability, which varies too much to design on. Only a close call needs it.
+    unbiased: Callable[[], Array] | None = None
+    rivals: tuple[Rival, ...] = ()
     step: float = 1.0  # between samples, in the unit of time that F uses
     skipped: tuple[str, ...] = ()
 

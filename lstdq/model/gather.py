@@ -1,6 +1,7 @@
 """The evidence for a plant whose state is measured. Costly tests wait for cheap ones."""
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,16 @@ from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model import history, unlogged
-from lstdq.model.bias import debiased
-from lstdq.model.evidence import Evidence, Source, sampled
+from lstdq.model.bias import debiased, unshrunk
+from lstdq.model.evidence import Evidence, Rival, Source, sampled
 from lstdq.model.excitation import effects, excitation, require_independent, require_samples
 from lstdq.model.growth import fit_growth
-from lstdq.model.instruments import sensor_noise
+from lstdq.model.instruments import sensor_noise, suspected_noise
 from lstdq.model.jitter import lost_state
 from lstdq.model.linear import Linear, regress
-from lstdq.model.outliers import Sifted, sift
-from lstdq.model.rounding import rounding_share
-from lstdq.model.saturation import action_bend
+from lstdq.model.outliers import Sifted, delayed, sift
+from lstdq.model.rounding import quanta, rounding_share
+from lstdq.model.saturation import action_bend, untestable
 
 _DECISIVE = 20  # rows for each column of a window
 
@@ -61,16 +62,20 @@ def gather(data: Source) -> Evidence:
         sifted = sifted if plain.exact else sift(plain, data.signals, data.starts)
         if sifted.uneven and rounding_share(plain, data.signals) is not None:
             sifted = Sifted(plain)
-    model, kept, variance, grows, _ = sifted
+        if sifted.kept is not None and delayed(data, plain, sifted.kept):
+            sifted = Sifted(plain, grows=sifted.grows, uneven=True)
+    model, kept, variance, grows, _, majority = sifted
     outliers = 0 if kept is None else int((~kept).sum())
     explored = excitation(model, n, data.action_names)
     found = Evidence(model, plain, explored, sample, outliers, steady=not grows)
     if model.exact:
         return found
+    if majority is not None:
+        found = _beside(found, Rival("wild", majority))
 
     rows = _Rows(data, kept, None if variance is None else 1 / variance)
     pairs = first_pairs() if first_pairs and kept is None and variance is None else rows.window(1)
-    if pairs.count < 2 * k + n + 5:
+    if not (chained := pairs.count >= 2 * k + n + 5):
         found = _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
     else:
         found = _with_history(found, rows, pairs)
@@ -79,9 +84,12 @@ def gather(data: Source) -> Evidence:
         found = _with_unlogged(found, rows)
     if found.sensor is None and variance is None:
         run_length = sums.count / max(sums.count - pairs.count, 1)
-        found = replace(found, unbiased=debiased(model, run_length))
+        found = replace(
+            found, unbiased=cache(partial(_unbiased, model, run_length, pairs if chained else None))
+        )
     if isinstance(data, Moments):
         return _skipping(found, "outliers and noise that grows with z: Moments keep no rows")
+    found = _with_steps(found, data, model)
     return _with_shape(found, data, sifted) if sifted.uneven else found
 
 
@@ -105,8 +113,9 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
     if sensor and sensor.whole:
         # A short log cannot tell sensor noise from a hidden state, so a gain must suit both.
-        rival = _richer(even, long) if long.count < _DECISIVE * len(long.mean) else None
-        return replace(found, model=sensor.model, sensor=sensor, past=None, richer=rival)
+        if long.count < _DECISIVE * len(long.mean):
+            found = _beside(found, Rival("hidden", _richer(even, long)))
+        return replace(found, model=sensor.model, sensor=sensor, past=None)
     if isinstance(rows.data, Transitions) and (rounding_share(model, rows.data.signals) or 1) < 0.1:
         return replace(found, past=None, later=None)
     if weighted:
@@ -148,11 +157,33 @@ def _richer(rows: _Rows, window: Scatter) -> Linear:
     return history.window_model(window, n, k, max(history.best_length(window, n, k), 2) - 1)
 
 
+def _unbiased(model: Linear, run_length: float, pairs: Scatter | None) -> Array:
+    """Sensor noise too faint to prove still biases F by as much as its standard error."""
+    F = debiased(model, run_length)
+    return F if pairs is None else unshrunk(F, model, suspected_noise(pairs, model.F))
+
+
+def _with_steps(found: Evidence, data: Transitions, model: Linear) -> Evidence:
+    """Quantisation is sensor noise of a known size, whether or not the residuals show it."""
+    n = data.nstates
+    if (steps := quanta(data.signals[:n])) is None:
+        return found
+    shares = (model.whiten[:, :n] ** 2).sum(axis=0) * steps**2 / 12
+    # Instruments remove it too, until a state barely leaves one step.
+    if shares.max() < (0.7 if found.sensor else 1e-3):
+        return found
+    F = unshrunk(model.F, model, np.diag(steps / 12**0.5))
+    return _beside(found, Rival("coarse", replace(model, F=F), data.state_names[shares.argmax()]))
+
+
 def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
     """Add how the residuals depend on z itself: saturation, and noise that grows."""
     kept = slice(None) if sifted.kept is None else sifted.kept
     signals = data.signals[:, kept]
-    found = replace(found, bend=action_bend(signals, data.nstates, found.sensor is not None))
+    if why := untestable(signals, data.nstates, found.sensor is not None):
+        found = _skipping(found, f"saturation: {why}")
+    else:
+        found = replace(found, bend=action_bend(signals, data.nstates))
     if sifted.variance is not None and found.sensor is None:
         model, growth, alpha = fit_growth(signals, found.model, sifted.variance[kept])
         return replace(found, model=model, growth=growth if alpha else None, alpha=alpha)
@@ -160,6 +191,10 @@ def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
         return found
     why = "it cannot be told from sensor noise" if found.sensor else "Ψ is too large for these data"
     return _skipping(found, f"noise that grows with z is suspected, but {why}")
+
+
+def _beside(found: Evidence, rival: Rival) -> Evidence:
+    return replace(found, rivals=(*found.rivals, rival))
 
 
 def _skipping(found: Evidence, check: str) -> Evidence:

@@ -88,14 +88,8 @@ def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
     if len(fit.explained) <= k:
         return None
 
-    noise, lagged = _covariances(window, fit.F)
-    unmix = np.linalg.inv(noise)
-    A, lagged = unmix @ fit.F[:, :n] @ noise, unmix @ lagged @ unmix.T
-    # E[r_t r_{t−1}ᵀ] = −A Σ_v, solved for a symmetric Σ_v by least squares.
-    values, V = np.linalg.eigh(A.T @ A)
+    noise, unmix, A, lagged, sensor = _split(window, fit.F)
     error = (n / window.count) ** 0.5
-    B = V.T @ (A.T @ lagged) @ V
-    sensor = clip_spectrum(V @ (-(B + B.T) / (values + values[:, None] + error)) @ V.T, 1e-8, 1)
     left = lagged + A @ sensor @ sensor.T
     if np.vdot(left, left) > 0.25 * np.vdot(lagged, lagged) + 2 * n * error**2:
         return None
@@ -115,6 +109,24 @@ def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
     )
     model = replace(plain, F=fit.F, noise=noise, spread=spread)
     return SensorNoise(model, noise @ sensor, noise @ process, whole, afterwards)
+
+
+def suspected_noise(pairs: Scatter, F: Array) -> Array:
+    """Return the root of the sensor noise that the residuals suggest, significant or not."""
+    noise, *_, sensor = _split(pairs, F)
+    root: Array = noise @ sensor
+    return root
+
+
+def _split(window: Scatter, F: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """Return the residuals' root, its inverse, and in their units A, E[r_t r_{t−1}ᵀ] and Σ_v^½."""
+    n, (noise, lagged) = len(F), _covariances(window, F)
+    unmix = np.linalg.inv(noise)
+    A, lagged = unmix @ F[:, :n] @ noise, unmix @ lagged @ unmix.T
+    # E[r_t r_{t−1}ᵀ] = −A Σ_v, solved for a symmetric Σ_v by least squares.
+    values, V = np.linalg.eigh(A.T @ A)
+    B, sums = V.T @ (A.T @ lagged) @ V, values + values[:, None] + (n / window.count) ** 0.5
+    return noise, unmix, A, lagged, clip_spectrum(V @ (-(B + B.T) / sums) @ V.T, 1e-8, 1)
 
 
 def _fed_back_true_state(window: Scatter, n: int, k: int, lags: int) -> bool:

@@ -1,6 +1,7 @@
 """The evidence for a continuous-time plant, from s(t₂) − s(t₁) = F ∫z dt over short intervals."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -57,7 +58,9 @@ def gather_integrals(data: Transitions, steps: Array, hold: str | None) -> tuple
                 past = None
     unbiased = None
     if not (noisy_sensors or model.exact):
-        unbiased = debiased(model, len(chained) / (~chained).sum(), float(lengths.mean()))
+        unbiased = cache(
+            partial(debiased, model, len(chained) / (~chained).sum(), float(lengths.mean()))
+        )
     evidence = Evidence(
         model=model,
         plain=model,

@@ -6,15 +6,19 @@ import numpy as np
 
 from lstdq.base.checks import Array
 from lstdq.data.psi_sums import homogeneous, psi_size
-from lstdq.data.scatter import scatter
+from lstdq.data.scatter import scatter, window, window_rows, window_scatter
+from lstdq.data.transitions import Transitions
 from lstdq.model.growth import fit_variance
+from lstdq.model.history import window_model
 from lstdq.model.linear import Linear, regress
 from lstdq.model.screen import screen, wild_limit
 
-_SHORT = 500
 LARGEST = 40  # states and actions; the variance is a regression on Ψ
 _MOST_DROPPED = 0.15  # more than this are not outliers, but how the plant behaves
 _FEW = 20  # rows that may go from a short log all the same, up to half of it
+_SAMPLE = 4096
+_LAGS = 4
+_EXPLAINED = 0.25  # what is left of a wild residual's square
 
 
 class Sifted(NamedTuple):
@@ -25,6 +29,7 @@ class Sifted(NamedTuple):
     variance: Array | None = None
     grows: bool = False
     uneven: bool = False  # whether the screen suspected anything
+    majority: Linear | None = None  # the fit without the wild rows, if too many to leave out
 
 
 def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) -> Sifted:
@@ -65,35 +70,48 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         # Weights share one scale among all directions of the noise, so they fit less closely.
         limit = wild_limit(max(len(fit.unmix), 1)) * (1 if variance is None else 3)
         wild = u > (1e4 * n if fit.exact else limit) * expected
-        if peeling and T > _SHORT:
-            wild |= u / expected > np.quantile(u / expected, 0.95)
         wild[1:] |= wild[:-1] & chained[1:]  # a bad measurement spoils two transitions
         if (wild != kept).all() and not peeling and (variance is None or round_ >= 4):
             break
         kept = ~wild
     most = max(_MOST_DROPPED * T, min(_FEW, T / 2))
     if fitted is None or (fitted.kept is not None and T - fitted.kept.sum() > most):
-        return Sifted(model, grows=grows, uneven=True)
+        return Sifted(model, grows=grows, uneven=True, majority=fitted and fitted.model)
     return fitted._replace(grows=grows, uneven=True)
 
 
+def delayed(data: Transitions, plain: Linear, kept: Array) -> bool:
+    """Tell whether earlier rows explain the wild ones, as at a step's edge behind a delay.
+
+    Such rows are the only evidence of that delay.
+    """
+    (n, k), rows = plain.F.shape, np.asarray(window_rows(data, _LAGS))
+    wild = rows[~kept[rows] & kept[rows - 1]][:_SAMPLE]  # a spike does explain the row after it
+    rows = np.union1d(rows[:: 1 + len(rows) // _SAMPLE], wild)
+    if not len(wild) or len(rows) < 3 * (_LAGS + 1) * k:
+        return False
+    richer = window_model(window_scatter(data, _LAGS, rows), n, k, _LAGS)
+    edges = window(data, _LAGS, wild)
+    after = richer.residuals(np.concatenate((edges[richer.columns], edges[-n:])))
+    before = plain.residuals(data.signals[:, wild])
+    size, *left = (((plain.unmix @ w) ** 2).sum() for w in (before, after, richer.noise))
+    return bool(max(left[0], len(wild) * left[1]) < _EXPLAINED * size)
+
+
 def _core(signals: Array, n: int, chained: Array) -> Array:
-    """Leave out far-off rows at first: a regression bends to them, and so hides them."""
-    sample = signals[:, :: 1 + signals.shape[1] // 4096]
-    low, high = np.quantile(sample, [0.1, 0.9], axis=1, keepdims=True)
+    """Start from the rows that fit best: a regression bends to wild rows, and so hides them."""
+    step = 1 + signals.shape[1] // _SAMPLE
+    low, high = np.quantile(signals[:, ::step], [0.1, 0.9], axis=1, keepdims=True)
     reach = np.where(high > low, 2 * (high - low), np.inf)
     inside: Array = ((signals >= low - reach) & (signals <= high + reach)).all(axis=0)
-    if signals.shape[1] > _SHORT:
-        return inside
-    # In a short log even a spike within the signals' range does, so keep what fits best.
     kept = inside
     for share in (0.9, 0.8, 0.75, 0.75):
-        sums = scatter(signals[:, kept])
-        if sums.count < 2 * len(signals) or not sums.independent.all():
+        sums = scatter(signals[:, ::step][:, kept[::step]]) if kept[::step].any() else None
+        if sums is None or sums.count < 2 * len(signals) or not sums.independent.all():
             break
         fit = regress(sums, n)
         u = ((fit.unmix @ fit.residuals(signals)) ** 2).sum(axis=0)
-        wild = u > np.quantile(u, share)
+        wild = u > np.quantile(u[::step], share)
         wild[1:] |= wild[:-1] & chained[1:]
         if (inside & ~wild).sum() < 2 * len(signals):
             break

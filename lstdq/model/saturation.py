@@ -8,16 +8,23 @@ from lstdq.data.scatter import scatter
 from lstdq.model.linear import regress
 
 
-def action_bend(signals: Array, n: int, noisy_sensors: bool) -> Array | None:
-    """Return what bent copies of the actions add to the regression, if it is beyond chance."""
+def untestable(signals: Array, n: int, noisy_sensors: bool) -> str | None:
+    """Return why `action_bend` cannot judge these data, if it cannot."""
     k, T = len(signals) - n, signals.shape[1]
     if T < 5 * (3 * k - n):
-        return None
+        return "too few samples"
     a = signals[n:k]
     # Noise that is fed back through a clip looks bent too, and a clip in the log is not hidden.
     at_limit = (a == a.max(axis=1, keepdims=True)) | (a == a.min(axis=1, keepdims=True))
     if noisy_sensors and (at_limit.sum(axis=1) > max(4, T / 100)).all():
-        return None
+        return "the logged clipping of noisy feedback would look the same"
+    return None
+
+
+def action_bend(signals: Array, n: int) -> Array | None:
+    """Return what bent copies of the actions add to the regression, if it is beyond chance."""
+    k, T = len(signals) - n, signals.shape[1]
+    a = signals[n:k]
     a = (a - a.mean(axis=1, keepdims=True)) / a.std(axis=1, keepdims=True)
     curves = np.vstack((signals[:k], np.tanh(2 * a), np.abs(a)))
     bent = regress(scatter(curves), 2 * len(a)).residuals(curves)

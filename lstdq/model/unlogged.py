@@ -71,10 +71,14 @@ def held(data: Transitions, model: Linear, kept: Array | None) -> bool:
         return False
     basis = _basis(np.hstack((past.action, past.filters))[n:])
     known = (basis @ (basis.T @ past.actions[n:]))[k - n :]
-    return _explains(past.white[k:], known, (past.action[k:], 1), (past.echoes[k:], _ECHO)) > SUSPECT
+    return (
+        _explains(past.white[k:], known, (past.action[k:], 1), (past.echoes[k:], _ECHO)) > SUSPECT
+    )
 
 
-def moved(data: Transitions, model: Linear, kept: Array | None, weights: Array | None, weak: Array) -> bool:
+def moved(
+    data: Transitions, model: Linear, kept: Array | None, weights: Array | None, weak: Array
+) -> bool:
     """Tell whether one of the `weak` actions does more over time than it does at once."""
     n, k = model.F.shape
     if (past := _past(data, model, kept, n + weak, list(_POLES), weights)) is None:
@@ -103,7 +107,12 @@ def _basis(columns: Array) -> Array:
 
 
 def _past(
-    data: Transitions, model: Linear, kept: Array | None, which: Array, poles: list[float], weights: Array | None = None
+    data: Transitions,
+    model: Linear,
+    kept: Array | None,
+    which: Array,
+    poles: list[float],
+    weights: Array | None = None,
 ) -> _Past | None:
     """Filter the residuals and the whitened z[which], if there are rows enough."""
     n, k = model.F.shape

@@ -17,11 +17,18 @@ _BATCH = 1 << 17  # numbers drawn at a time
 _ENOUGH = 12  # of 100 costly draws: so many unstable ones settle a refusal
 
 
-def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) -> float:
+def confidence(
+    backup: Backup,
+    K: Array,
+    dof: float,
+    growth_error: float = 0.0,
+    centre: Callable[[], Array] | None = None,
+) -> float:
     """Draw F from `backup.spread`, and count the loops that are stable, whatever γ is.
 
     With `backup.extra`, the noise's growth, stable means in mean square, and that term is
-    drawn too, with the relative standard deviation `growth_error`.
+    drawn too, with the relative standard deviation `growth_error`. If it is a close call,
+    `centre` supplies a better F to draw around.
     """
     n = len(backup.F)
     L = closing(K)
@@ -47,6 +54,7 @@ def confidence(backup: Backup, K: Array, dof: float, growth_error: float = 0.0) 
     for inflation, draws in screens:
         if all(share(size, inflation, seed) == 1 for seed, size in _batches(draws, batch)):
             return 1.0
+    loop = loop if centre is None else centre() @ L
     draws = 1000 if work < 3000 else 200 if work < 15_000 else 100
     tried = unstable = 0
     for seed, size in _batches(draws, batch):

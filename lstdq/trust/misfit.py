@@ -52,6 +52,10 @@ AMBIGUOUS = (
     "the log is too short to tell noisy sensors from a state that is left out, and in the second "
     "case this gain may be unstable. Record more, or use output feedback: fit_output_feedback."
 )
+COARSE = (
+    "{!r} is recorded in steps that are coarse beside its motion, which makes the plant look more "
+    "stable than it may be. Explore harder, so that it crosses more steps, or use a finer sensor."
+)
 IDLE = (
     "no action has an effect that stands out from the noise. Record more, or explore harder. If "
     "the action column is shifted by a row, align it. In fit_output_feedback, a long actuator "
@@ -75,6 +79,12 @@ SATURATION = (
     "the effect of an action is far from proportional to it, as when the log holds the command "
     "before saturation. Log the action as applied, or pass action_limits when collecting."
 )
+WILD = (
+    "too many rows lie far off the fit of the rest to be left out as outliers, and on the rest "
+    "this gain looks unstable. Mend the glitches, or split the runs at them. If the plant is "
+    "nonlinear, explore closer to the operating point."
+)
+_RIVALS = {"hidden": AMBIGUOUS, "coarse": COARSE, "wild": WILD}
 
 
 def misfit(
@@ -96,10 +106,9 @@ def misfit(
     otherwise = IDLE if idle else evidence.lost and LOST.format(evidence.lost)
     otherwise = otherwise or (evidence.idle and USELESS.format(evidence.idle))
     otherwise = UNLOGGED if evidence.unlogged and not idle else otherwise
-    if past is None and evidence.richer is not None:
-        loop = _closed(evidence.richer, law, sizes)
-        if confidence(loop.backup, loop.K, evidence.richer.dof) < 0.95:
-            otherwise = otherwise or AMBIGUOUS
+    for rival in evidence.rivals:
+        if not _suits(rival.model, law, sizes):
+            otherwise = otherwise or _RIVALS[rival.cause].format(rival.signal)
     if later is None and past is None and evidence.bend is None:
         return otherwise
 
@@ -168,6 +177,11 @@ def _closed(model: Linear, law: Law, sizes: Array) -> _Loop:
     units = Units.of(memory, model, sizes)
     signals = units.reader(np.vstack((np.eye(n, memory.size), -K)))
     return _Loop(units.backup(memory.lift(Backup(model.F, model.spread))), units.gain(K), signals)
+
+
+def _suits(model: Linear, law: Law, sizes: Array) -> bool:
+    loop = _closed(model, law, sizes)
+    return confidence(loop.backup, loop.K, model.dof) >= 0.95
 
 
 def _agrees(one: _Loop, other: _Loop, W: Array) -> bool:
