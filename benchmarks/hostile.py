@@ -1,13 +1,14 @@
-"""Data that break the model's assumptions. Run: python benchmarks/hostile.py
+"""Data that break the model's assumptions. Run: python benchmarks/hostile.py [part ...]
 
 Each log is recorded under the optimal gain with exploration 1 and process noise 0.1, on the
-double integrator, the Laplacian and the batch reactor, at 300 and 3,000 samples. Gains are
-judged on the plant as it really is.
+double integrator, the Laplacian and the batch reactor. Gains are judged on
+the plant as it really is.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 import control
 import numpy as np
@@ -16,20 +17,21 @@ from scipy.linalg import expm, logm
 
 import lstdq
 import systems
-from lstdq.trust import misfit
+from lstdq.trust import causes
 
 SEEDS = 50
+PLANTS = systems.double_integrator, systems.laplacian, systems.batch_reactor
 Case = tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], float]]
 
 
-def simulate(A, B, K, T, rng, *, noise=None, measure=lambda s: s, actuate=lambda a: a):
-    """Return the measurements and the commands."""
+def simulate(A, B, K, T, rng, *, noise=None, measure=lambda s: s, actuate=lambda a: a, hold=1):
+    """Return the measurements and the commands. Exploration changes every `hold` samples."""
     w = 0.1 * rng.standard_normal((T, len(A))) if noise is None else noise
     s, e = np.zeros(len(A)), rng.standard_normal((T, B.shape[1]))
     y, a = np.empty((T, K.shape[1])), np.empty_like(e)
     for t in range(T):
         y[t] = measure(s)
-        a[t] = e[t] - K @ y[t]
+        a[t] = e[t // hold] - K @ y[t]
         s = A @ s + B @ actuate(a[t]) + w[t]
     return y, a
 
@@ -73,12 +75,10 @@ def correlated(plant, K, T, rng, rho) -> Case:
     return *simulate(plant.A, plant.B, K, T, rng, noise=noise), judge(plant)
 
 
-def left_out(plant, K, T, rng, weak, feedback=True) -> Case | None:
+def left_out(plant, K, T, rng, feedback=True) -> Case:
     """A state that moves no other, as a position does not, leaves no trace, and is not tried."""
     coupling = np.abs(plant.A - np.diag(plant.A.diagonal())).max(axis=0)
-    hidden = np.flatnonzero((coupling > 0) & ((coupling < 0.05) == weak))
-    if not len(hidden):
-        return None
+    hidden = np.flatnonzero(coupling > 0)
     C = np.delete(np.eye(plant.nstates), rng.choice(hidden), axis=0)
     length = T if feedback else 20
     runs = [simulate(plant.A, plant.B, K * feedback, length, rng) for _ in range(T // length)]
@@ -91,7 +91,7 @@ def continuous(plant):
     return M, M[:n, :n], M[:n, n:]
 
 
-def delayed(plant, K, T, rng, samples) -> Case:
+def delayed(plant, K, T, rng, samples, hold=1) -> Case:
     (n, m), whole = plant.B.shape, int(np.ceil(samples))
     early = expm(continuous(plant)[0] * (whole - samples))[:n, n:]
     # The state is s and the last actions, newest first.
@@ -101,7 +101,7 @@ def delayed(plant, K, T, rng, samples) -> Case:
     A, B = np.delete(F, np.s_[n : n + m], axis=1), F[:, n : n + m]
     C = np.eye(n, len(A))
     K = control.dlqr(A, B, C.T @ plant.Q @ C, plant.R)[0]
-    y, a = simulate(A, B, K, T, rng, noise=0.1 * rng.standard_normal((T, n)) @ C)
+    y, a = simulate(A, B, K, T, rng, noise=0.1 * rng.standard_normal((T, n)) @ C, hold=hold)
     return y[:, :n], a, judge_part(A, B, C)
 
 
@@ -126,16 +126,16 @@ CASES = {
     "5 states off by 1,000": partial(outliers, size=1000, column=0),
     "5 actions off by 1,000": partial(outliers, size=1000, column=1),
     "sensors quantised to 0.25": partial(quantised, step=0.25),
+    "sensors quantised to 0.5": partial(quantised, step=0.5),
     "sensors quantised to 1": partial(quantised, step=1),
     "saturation at 1, logged as applied": partial(saturated, limit=1, logged=True),
     "saturation at 2, logged as commanded": partial(saturated, limit=2, logged=False),
     "saturation at 1, logged as commanded": partial(saturated, limit=1, logged=False),
     "disturbance with correlation 0.5": partial(correlated, rho=0.5),
     "disturbance with correlation 0.95": partial(correlated, rho=0.95),
-    "a state left out, open-loop runs": partial(left_out, weak=False, feedback=False),
-    "a state left out that the logged feedback used": partial(left_out, weak=False),
-    "the same, where it moves the others by only 0.01": partial(left_out, weak=True),
+    "a state left out, open-loop runs": partial(left_out, feedback=False),
     "delay of half a sample": partial(delayed, samples=0.5),
+    "the same, in a test of steps 30 samples long": partial(delayed, samples=0.5, hold=30),
     "delay of two samples": partial(delayed, samples=2),
     "actions logged a row late": partial(shifted, rows=1),
     "actions logged a row early": partial(shifted, rows=-1),
@@ -144,48 +144,48 @@ CASES = {
 }
 
 
-def outcomes(case: Callable[..., Case | None]) -> Iterator[float | str]:
+def outcomes(case: Callable[..., Case], plants, sizes) -> Iterator[float | str]:
     """Yield each log's cost gap, or the name of the refusal."""
-    names = (
-        "LATER",
-        "DELAY",
-        "HIDDEN",
-        "AMBIGUOUS",
-        "COARSE",
-        "WILD",
-        "UNLOGGED",
-        "USELESS",
-        "SATURATION",
-        "IDLE",
-    )
-    causes = {name: getattr(misfit, name).split("{!r}")[-1] for name in names}
-    for make in (systems.double_integrator, systems.laplacian, systems.batch_reactor):
+    texts = {name: text for name, text in vars(causes).items() if name.isupper()}
+    endings = {name: text.split("{!r}")[-1] for name, text in texts.items() if name != "RIVALS"}
+    for make, T, seed in product(plants, sizes, range(SEEDS)):
         plant = make()
-        K = systems.optimal(plant).K
-        for T in (300, 3000):
-            for seed in range(SEEDS):
-                if (log := case(plant, K, T, np.random.default_rng([T, seed]))) is None:
-                    continue
-                y, a, gap = log
-                data = lstdq.Transitions.from_trajectory(y, a)
-                try:
-                    yield gap(lstdq.fit(data, plant.Q[0, 0], plant.R).K)
-                except lstdq.LearningError as error:
-                    named = (name for name, text in causes.items() if text in str(error))
-                    yield next(named, "other").lower()
+        y, a, gap = case(plant, systems.optimal(plant).K, T, np.random.default_rng([T, seed]))
+        try:
+            yield gap(lstdq.fit(lstdq.Transitions.from_trajectory(y, a), plant.Q[0, 0], plant.R).K)
+        except lstdq.LearningError as error:
+            named = (name for name, text in endings.items() if text in str(error))
+            yield next(named, "other").lower()
+
+
+def report(name: str, case: Callable[..., Case], sizes, plants=PLANTS) -> None:
+    found = list(outcomes(case, plants, sizes))
+    gaps = np.array([each for each in found if not isinstance(each, str)])
+    finite = gaps[np.isfinite(gaps)]
+    spread = np.quantile(finite, [0.5, 0.95]).tolist() if len(finite) else ["–", "–"]
+    refusals = Counter(each for each in found if isinstance(each, str))
+    why = ", ".join(f"{count} {cause}" for cause, count in refusals.most_common())
+    row(name, len(found), len(gaps), int(np.isinf(gaps).sum()), *spread, why)
 
 
 def hostile() -> None:
-    """gains handed out, of which unstable, their median and 95th-percentile cost gap; refusals"""
+    """300 and 3,000 samples: logs, gains, unstable ones, median and 95% cost gap; refusals"""
     for name, case in CASES.items():
-        found = list(outcomes(case))
-        gaps = np.array([each for each in found if not isinstance(each, str)])
-        finite = gaps[np.isfinite(gaps)]
-        spread = np.quantile(finite, [0.5, 0.95]).tolist() if len(finite) else ["–", "–"]
-        refusals = Counter(each for each in found if isinstance(each, str))
-        why = ", ".join(f"{count} {cause}" for cause, count in refusals.most_common())
-        row(name, len(gaps), int(np.isinf(gaps).sum()), *spread, why)
+        report(name, case, (300, 3000))
+
+
+def short() -> None:
+    """the same at 100 samples"""
+    for name, case in CASES.items():
+        report(name, case, (100,))
+
+
+def held() -> None:
+    """the same for a state left out that the logged feedback used, by plant and length"""
+    for make in PLANTS:
+        for T in (100, 300, 1000, 3000, 10_000):
+            report(f"{make.__name__}, {T}", left_out, (T,), [make])
 
 
 if __name__ == "__main__":
-    main(hostile)
+    main(hostile, short, held)

@@ -22,7 +22,7 @@ from lstdq.model.equilibrium import drift, slope
 from lstdq.model.evidence import Evidence, Source
 from lstdq.result.diagnostics import Diagnostics
 from lstdq.result.result import Result
-from lstdq.trust.misfit import HIDDEN
+from lstdq.trust.causes import HIDDEN
 from lstdq.trust.standard_errors import standard_errors
 
 

@@ -3,12 +3,20 @@
 import numpy as np
 
 from lstdq.base.checks import Array
+from lstdq.data.scatter import Scatter
+from lstdq.model.instruments import suspected_noise
 from lstdq.model.linear import Linear
 
 # The estimate of the bias is largest where F errs the other way. All of it refuses half the good
 # gains from 100 samples of a slow plant; half of it stops most of the unstable ones.
 _SHARE = 0.5
 _NOISIEST = 0.8  # the most of a regressor's variance that is taken for noise
+
+
+def unbiased(model: Linear, run_length: float, pairs: Scatter | None) -> Array:
+    """Remove both. Sensor noise too faint to prove still moves F by about a standard error."""
+    F = debiased(model, run_length)
+    return F if pairs is None else unshrunk(F, model, suspected_noise(pairs, model.F))
 
 
 def debiased(model: Linear, run_length: float, period: float | None = None) -> Array:

@@ -1,7 +1,9 @@
 """Everything that the data say about the plant, found once for every method."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from lstdq.base.checks import Array
@@ -66,6 +68,14 @@ class Evidence:
         if self.model.exact:
             return "none"
         return "sensor" if self.sensor else "multiplicative" if self.alpha else "additive"
+
+    def beside(self, rival: Rival) -> Evidence:
+        """Return this with one more rival."""
+        return replace(self, rivals=(*self.rivals, rival))
+
+    def skipping(self, check: str) -> Evidence:
+        """Return this with one more check that could not run."""
+        return replace(self, skipped=(*self.skipped, check))
 
 
 def sampled(signals: Array) -> Array:

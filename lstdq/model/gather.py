@@ -4,23 +4,22 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
 from lstdq.base.checks import Array
 from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
-from lstdq.model import history, unlogged
-from lstdq.model.bias import debiased, unshrunk
+from lstdq.model import history
+from lstdq.model.bias import unbiased
 from lstdq.model.evidence import Evidence, Rival, Source, sampled
 from lstdq.model.excitation import effects, excitation, require_independent, require_samples
 from lstdq.model.growth import fit_growth
-from lstdq.model.instruments import sensor_noise, suspected_noise
+from lstdq.model.instruments import sensor_noise
 from lstdq.model.jitter import lost_state
 from lstdq.model.linear import Linear, regress
 from lstdq.model.outliers import Sifted, delayed, sift
-from lstdq.model.rounding import quanta, rounding_share
+from lstdq.model.rounding import rounding_share, stepless
 from lstdq.model.saturation import action_bend, untestable
+from lstdq.model.unlogged import with_unlogged
 
 _DECISIVE = 20  # rows for each column of a window
 
@@ -71,25 +70,25 @@ def gather(data: Source) -> Evidence:
     if model.exact:
         return found
     if majority is not None:
-        found = _beside(found, Rival("wild", majority))
+        found = found.beside(Rival("wild", majority))
 
     rows = _Rows(data, kept, None if variance is None else 1 / variance)
     pairs = first_pairs() if first_pairs and kept is None and variance is None else rows.window(1)
     if not (chained := pairs.count >= 2 * k + n + 5):
-        found = _skipping(found, "sensor noise, delays and hidden states: too few consecutive rows")
+        found = found.skipping("sensor noise, delays and hidden states: too few consecutive rows")
     else:
         found = _with_history(found, rows, pairs)
         if (lost := lost_state(found.model, pairs)) is not None:
             found = replace(found, lost=data.state_names[lost])
-        found = _with_unlogged(found, rows)
+        found = with_unlogged(found, *rows)
     if found.sensor is None and variance is None:
         run_length = sums.count / max(sums.count - pairs.count, 1)
-        found = replace(
-            found, unbiased=cache(partial(_unbiased, model, run_length, pairs if chained else None))
-        )
+        later = partial(unbiased, model, run_length, pairs if chained else None)
+        found = replace(found, unbiased=cache(later))
     if isinstance(data, Moments):
-        return _skipping(found, "outliers and noise that grows with z: Moments keep no rows")
-    found = _with_steps(found, data, model)
+        return found.skipping("outliers and noise that grows with z: Moments keep no rows")
+    if coarse := stepless(model, data, instrumented=found.sensor is not None):
+        found = found.beside(coarse)
     return _with_shape(found, data, sifted) if sifted.uneven else found
 
 
@@ -107,14 +106,14 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
 
     even = rows._replace(weights=None)  # weights that depend on a noisy z would bias instruments
     if (long := even.longest()) is None:
-        found = _skipping(found, "sensor noise: the runs are too short for instruments")
+        found = found.skipping("sensor noise: the runs are too short for instruments")
         return replace(found, richer=_richer(rows, pairs))
     weighted = rows.weights is not None
     sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
     if sensor and sensor.whole:
         # A short log cannot tell sensor noise from a hidden state, so a gain must suit both.
         if long.count < _DECISIVE * len(long.mean):
-            found = _beside(found, Rival("hidden", _richer(even, long)))
+            found = found.beside(Rival("hidden", _richer(even, long)))
         return replace(found, model=sensor.model, sensor=sensor, past=None)
     if isinstance(rows.data, Transitions) and (rounding_share(model, rows.data.signals) or 1) < 0.1:
         return replace(found, past=None, later=None)
@@ -123,24 +122,6 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
     elif sensor:
         found = replace(found, model=sensor.model, sensor=sensor)
     return replace(found, richer=_richer(rows, long))
-
-
-def _with_unlogged(found: Evidence, sifted: _Rows) -> Evidence:
-    """Look for a state behind feedback that has memory, or behind an action that does little."""
-    data, kept, weights = sifted
-    model, rows = found.model, data if isinstance(data, Transitions) else None
-    memory = found.later is not None or (rows is not None and unlogged.remembers(rows, model))
-    weak = np.flatnonzero(effects(model, len(model.columns)) < 1)
-    if len(weak) and (idle := unlogged.idle_action(model, memory)) is not None:
-        found = replace(found, idle=data.action_names[idle])
-    if rows is None or not (memory or len(weak)) or (weights is None and not found.steady):
-        return found
-    # A faint hidden state can pass for faint sensor noise; more of that would mislead the tests.
-    if found.sensor is not None and not found.sensor.faint:
-        return found
-    seen = memory and found.steady and unlogged.held(rows, model, kept)
-    seen = seen or (len(weak) > 0 and unlogged.moved(rows, model, kept, weights, weak))
-    return replace(found, unlogged=seen and not rounding_share(model, rows.signals))
 
 
 def _richer(rows: _Rows, window: Scatter) -> Linear:
@@ -157,31 +138,12 @@ def _richer(rows: _Rows, window: Scatter) -> Linear:
     return history.window_model(window, n, k, max(history.best_length(window, n, k), 2) - 1)
 
 
-def _unbiased(model: Linear, run_length: float, pairs: Scatter | None) -> Array:
-    """Sensor noise too faint to prove still biases F by as much as its standard error."""
-    F = debiased(model, run_length)
-    return F if pairs is None else unshrunk(F, model, suspected_noise(pairs, model.F))
-
-
-def _with_steps(found: Evidence, data: Transitions, model: Linear) -> Evidence:
-    """Quantisation is sensor noise of a known size, whether or not the residuals show it."""
-    n = data.nstates
-    if (steps := quanta(data.signals[:n])) is None:
-        return found
-    shares = (model.whiten[:, :n] ** 2).sum(axis=0) * steps**2 / 12
-    # Instruments remove it too, until a state barely leaves one step.
-    if shares.max() < (0.7 if found.sensor else 1e-3):
-        return found
-    F = unshrunk(model.F, model, np.diag(steps / 12**0.5))
-    return _beside(found, Rival("coarse", replace(model, F=F), data.state_names[shares.argmax()]))
-
-
 def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
     """Add how the residuals depend on z itself: saturation, and noise that grows."""
     kept = slice(None) if sifted.kept is None else sifted.kept
     signals = data.signals[:, kept]
     if why := untestable(signals, data.nstates, found.sensor is not None):
-        found = _skipping(found, f"saturation: {why}")
+        found = found.skipping(f"saturation: {why}")
     else:
         found = replace(found, bend=action_bend(signals, data.nstates))
     if sifted.variance is not None and found.sensor is None:
@@ -190,12 +152,4 @@ def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
     if not sifted.grows:
         return found
     why = "it cannot be told from sensor noise" if found.sensor else "Ψ is too large for these data"
-    return _skipping(found, f"noise that grows with z is suspected, but {why}")
-
-
-def _beside(found: Evidence, rival: Rival) -> Evidence:
-    return replace(found, rivals=(*found.rivals, rival))
-
-
-def _skipping(found: Evidence, check: str) -> Evidence:
-    return replace(found, skipped=(*found.skipped, check))
+    return found.skipping(f"noise that grows with z is suspected, but {why}")

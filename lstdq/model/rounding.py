@@ -1,8 +1,13 @@
 """Recorded values that come in steps, from a coarse sensor or from rounding."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lstdq.base.checks import Array
+from lstdq.data.transitions import Transitions
+from lstdq.model.bias import unshrunk
+from lstdq.model.evidence import Rival
 from lstdq.model.linear import Linear
 
 
@@ -20,13 +25,22 @@ def rounding_share(model: Linear, signals: Array) -> float | None:
     return float((steps / model.scatter.spread[k:]).max() * model.scatter.count**0.5)
 
 
-def quanta(states: Array) -> Array | None:
-    """Return each state's step, or 0 where its values do not repeat; None if none do."""
-    gaps = _gaps(states, 500)
+def stepless(model: Linear, data: Transitions, instrumented: bool) -> Rival | None:
+    """Return the model without the bias of coarse steps, which are sensor noise of a known size."""
+    n = data.nstates
+    gaps = _gaps(data.signals[:n], 500)
     if gaps.all():
         return None
     steps = _least(gaps)
-    return np.where(np.isfinite(steps) & ~gaps.all(axis=1), steps, 0)
+    # A state without residuals, such as a delayed two-level action, truly moves in steps.
+    measured = ~gaps.all(axis=1) & (np.linalg.norm(model.noise, axis=1) > 1e-3 * steps)
+    sensor = np.diag(np.where(measured, steps, 0) / 12**0.5)
+    shares = ((model.whiten[:, :n] @ sensor) ** 2).sum(axis=0)
+    # Instruments remove that bias too, until a state barely leaves one step.
+    if shares.max() < (0.7 if instrumented else 1e-3):
+        return None
+    F = unshrunk(model.F, model, sensor)
+    return Rival("coarse", replace(model, F=F), data.state_names[shares.argmax()])
 
 
 def _gaps(signals: Array, most: int) -> Array:

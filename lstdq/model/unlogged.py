@@ -1,60 +1,73 @@
 """A state that is not in the log, however faint its trace.
 
 Its size says nothing of the danger: a state that the logged feedback held steady barely shows,
-and a gain that cannot see it lets it go. Slow filters add up what single lags would miss.
+and a gain that cannot see it lets it go.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lstdq.base.chance import SUSPECT, surprise
 from lstdq.base.checks import Array
-from lstdq.base.linalg import recur
-from lstdq.data.scatter import scatter
 from lstdq.data.transitions import Transitions
+from lstdq.model.evidence import Evidence, Source
 from lstdq.model.excitation import effects
+from lstdq.model.filters import ROWS, Filtered, Record, block_means, foretold
 from lstdq.model.linear import Linear
+from lstdq.model.rounding import rounding_share
 
 _POLES = (0.2, 0.75, 0.95, 0.99)
 _SETTLED = 30  # time constants of a filter of the states; over fewer it fits noise too well
-_ECHO = 2  # a hidden state has noise of its own, so the residuals' past must do this much better
-_BLOCK = 16
-_ROWS = 40_000
-_NUMBERS = 1 << 23
+_ECHO = 2  # how much better the residuals' own past must do; a hidden state has noise too
 _FEEBLE = 0.01  # of the variance that the strongest action causes
 _LONG = 2000  # samples, after which feedback on a slow hidden state would show
+_CHEAP = 5000  # samples, up to which the filters run without a hint
 
 
-class _Past(NamedTuple):
-    """Columns of one scatter's root. Beyond row k they are free of z."""
+def with_unlogged(
+    found: Evidence, data: Source, kept: Array | None, weights: Array | None
+) -> Evidence:
+    """Look for a state behind feedback that has memory, or behind an action that does little."""
+    model = found.model
+    record = Record(data.signals, model, kept, weights) if isinstance(data, Transitions) else None
+    memory = found.later is not None or (record is not None and _remembers(record))
+    sizes = effects(model, len(model.columns))
+    weak = np.flatnonzero(sizes < min(1, 2 * _FEEBLE * sizes.max()))
+    if len(weak) and (memory or model.dof < _LONG) and (idle := _idle(model)) is not None:
+        found = replace(found, idle=data.action_names[idle])
+    if record is None or not (memory or len(weak)) or (weights is None and not found.steady):
+        return found
+    # A faint hidden state can pass for faint sensor noise; more of that would mislead the tests.
+    if found.sensor is not None and not found.sensor.faint:
+        return found
+    worth = memory and found.steady and (found.past or len(data) <= _CHEAP or _hinted(record))
+    if (worth and _held(record)) or (len(weak) and _moved(record, weak, sizes[weak])):
+        return replace(found, unlogged=rounding_share(model, record.signals) is None)
+    return found
 
-    actions: Array
-    action: Array  # the previous one, in which a slight delay shows best
-    filters: Array  # of z
-    echoes: Array  # filters of the residuals, in which a disturbance does; no gain moves that
-    white: Array  # s', in units of the residuals
 
-
-def remembers(data: Transitions, model: Linear) -> bool:
+def _remembers(record: Record) -> bool:
     """Tell whether an action's own part depends on its values of some tens of samples before."""
-    (n, k), blocks = model.F.shape, min(len(data), _ROWS) // _BLOCK
-    if blocks < 50:
+    n, k = record.model.F.shape
+    if record.signals.shape[1] < 800:
         return False
-    sums = data.signals[:k, : blocks * _BLOCK].reshape(k, blocks, _BLOCK) @ np.ones(_BLOCK)
-    own = model.whiten[n:] @ (sums - _BLOCK * model.centre[:, None])
-    products = own[:, 2:] * (own[:, 1:-1] + own[:, :-2])
-    return bool((products.sum(axis=1) ** 2 > SUSPECT**2 * (products**2).sum(axis=1)).any())
+    own = record.model.whitened(block_means(record.signals[:k], 16))[n:]
+    return bool(foretold(own, own).diagonal().max() > SUSPECT**2)
 
 
-def idle_action(model: Linear, memory: bool) -> int | None:
-    """Return an action that plainly does nothing to the states, and so may move another.
+def _hinted(record: Record) -> bool:
+    """Tell whether the residuals depend on the past enough to be worth the filters."""
+    model, means = record.model, block_means(record.signals, 4)
+    white = model.unmix @ model.residuals(means)
+    chi2 = foretold(white, np.concatenate((model.whitened(means)[len(model.F) :], white)))
+    return surprise(float(chi2.sum()), chi2.size) > 1
 
-    A long log whose feedback has no `memory` shows that no such state was being held.
-    """
+
+def _idle(model: Linear) -> int | None:
+    """Return an action that plainly does nothing to the states, and so may move another."""
     n = len(model.F)
-    if model.dof > _LONG and not memory:
-        return None
     seen, errors = np.linalg.solve(model.noise, model.F[:, n:]), model.whiten[:, n:]
     chi2 = (seen**2).sum(axis=0) / (errors**2).sum(axis=0) * model.dof
     for j, each in enumerate(chi2.tolist()):
@@ -63,38 +76,52 @@ def idle_action(model: Linear, memory: bool) -> int | None:
     return None
 
 
-def held(data: Transitions, model: Linear, kept: Array | None) -> bool:
+def _held(record: Record) -> bool:
     """Tell whether what the logged feedback knew beyond the state also moves the state."""
-    n, k = model.F.shape
-    poles = [pole for pole in _POLES if len(data) * (1 - pole) > _SETTLED]
-    if (past := _past(data, model, kept, np.arange(k), poles)) is None:
-        return False
-    basis = _basis(np.hstack((past.action, past.filters))[n:])
-    known = (basis @ (basis.T @ past.actions[n:]))[k - n :]
-    return (
-        _explains(past.white[k:], known, (past.action[k:], 1), (past.echoes[k:], _ECHO)) > SUSPECT
-    )
+    n, k = record.model.F.shape
+
+    def shows(past: Filtered) -> bool:
+        basis = _basis(past.action[n:], past.filters[n:])
+        known = (basis @ (basis.T @ past.actions[n:]))[k - n :]
+        rivals = (past.action[k:], 1), (past.echoes[k:], _ECHO)
+        return _explains(past.white[k:], known, *rivals) > SUSPECT
+
+    poles = [pole for pole in _POLES if record.signals.shape[1] * (1 - pole) > _SETTLED]
+    return _confirmed(shows, record, np.arange(k), poles)
 
 
-def moved(
-    data: Transitions, model: Linear, kept: Array | None, weights: Array | None, weak: Array
-) -> bool:
+def _moved(record: Record, weak: Array, sizes: Array) -> bool:
     """Tell whether one of the `weak` actions does more over time than it does at once."""
-    n, k = model.F.shape
-    if (past := _past(data, model, kept, n + weak, list(_POLES), weights)) is None:
-        return False
-    filters, at_once = past.filters[k:], effects(model, k)[weak] * min(model.dof, _ROWS)
-    slow = ((filters.T @ past.white[k:]) ** 2).sum(axis=1) / (filters**2).sum(axis=0)
-    slow *= slow > np.tile(at_once, len(_POLES))
-    score = _explains(past.white[k:], filters[:, [slow.argmax()]], (past.echoes[k:], _ECHO))
-    return bool(slow.any() and score > SUSPECT + 0.2 * np.log(len(slow)))  # it is the best of many
+    n, k = record.model.F.shape
+    at_once = np.tile(sizes * min(record.model.dof, ROWS), len(_POLES))
+    limit = SUSPECT + 0.2 * np.log(len(at_once))  # for picking the best of many
+
+    def shows(past: Filtered) -> bool:
+        filters, white = past.filters[k:], past.white[k:]
+        slow = ((filters.T @ white) ** 2).sum(axis=1) / (filters**2).sum(axis=0)
+        slow *= slow > at_once
+        score = _explains(white, filters[:, [slow.argmax()]], (past.echoes[k:], _ECHO))
+        return bool(slow.any() and score > limit)
+
+    return _confirmed(shows, record, n + weak, _POLES)
+
+
+def _confirmed(
+    shows: Callable[[Filtered], bool], record: Record, which: Array, poles: Sequence[float]
+) -> bool:
+    """The echoes double the work, so they wait until there is something to explain."""
+    pasts = (record.filtered(which, poles, echoes) for echoes in (False, True))
+    return all(past is not None and shows(past) for past in pasts)
 
 
 def _explains(white: Array, signals: Array, *rivals: tuple[Array, float]) -> float:
-    """Return how surely signals explain the residuals, given each rival that beats its factor."""
+    """Return how surely signals explain the residuals, given each rival that beats its factor.
+
+    The rivals are harmless causes: no gain moves a disturbance, and a faint delay is no danger.
+    """
 
     def added(columns: Array, *given: Array) -> tuple[float, int]:
-        rows = _basis(np.hstack((*given, columns)))[:, -columns.shape[1] :].T @ white
+        rows = _basis(*given, columns)[:, sum(each.shape[1] for each in given) :].T @ white
         return float(np.vdot(rows, rows)), rows.size
 
     excess = np.subtract(*added(signals))
@@ -102,34 +129,5 @@ def _explains(white: Array, signals: Array, *rivals: tuple[Array, float]) -> flo
     return surprise(*added(signals, *better))
 
 
-def _basis(columns: Array) -> Array:
-    return np.asarray(np.linalg.qr(columns)[0])
-
-
-def _past(
-    data: Transitions,
-    model: Linear,
-    kept: Array | None,
-    which: Array,
-    poles: list[float],
-    weights: Array | None = None,
-) -> _Past | None:
-    """Filter the residuals and the whitened z[which], if there are rows enough."""
-    n, k = model.F.shape
-    edges = np.cumsum([k, k - n, len(poles) * len(which), len(poles) * len(model.unmix), n])
-    T = min(len(data), _ROWS, _NUMBERS // edges[-1])
-    if not poles or T < 3 * edges[-1]:
-        return None
-    signals, use = data.signals[:, :T], np.ones(T, bool) if kept is None else kept[:T]
-    # The filters run on across the breaks between runs, which costs only a little power.
-    drives = model.whitened(signals)[which], model.unmix @ model.residuals(signals)
-    filters = [
-        recur(pole * np.eye(len(drive)), (drive * use).T[:-1].copy()).T
-        for drive in drives
-        for pole in poles
-    ]
-    columns = np.vstack((signals[:k, 1:], signals[n:k, :-1], *filters, signals[k:, 1:]))
-    rows = use[1:] & use[:-1]
-    root = scatter(columns[:, rows], None if weights is None else weights[1:T][rows]).root
-    z, action, slow, echoes, following = np.split(root, edges[:-1], axis=1)
-    return _Past(z[:, n:], action, slow, echoes, following @ model.unmix.T)
+def _basis(*columns: Array) -> Array:
+    return np.asarray(np.linalg.qr(np.hstack(columns))[0])

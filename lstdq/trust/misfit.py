@@ -20,71 +20,12 @@ from lstdq.base.quadratic import closing
 from lstdq.model.distant import Distant
 from lstdq.model.evidence import Evidence
 from lstdq.model.linear import Linear
+from lstdq.trust import causes
 from lstdq.trust.confidence import confidence
 
 _NEGLIGIBLE = 1e-4  # of the variance that the exploration causes
 _LARGE = 0.03  # of the same
 _MISMATCH = 0.1  # of the closed loop's response
-
-LATER = (
-    "the state seems to respond to an action that is logged later. Either the action column is "
-    "shifted by a row, or the input was interpolated between samples, as "
-    "control.forced_response does on a continuous system. Align the columns, or simulate "
-    "control.c2d(sys, dt)."
-)
-DELAY = (
-    "the state responds to earlier actions too, as with an actuator delay or lag, or an action "
-    "column that is shifted by a row. Align the columns, or use output feedback: "
-    "fit_output_feedback, with lags='auto'."
-)
-HIDDEN = (
-    "the next state depends on more of the past than the state holds, as when a state is left "
-    "out, a disturbance is correlated in time, sensors are noisy in very short runs or the plant "
-    "is far from linear. Use output feedback (fit_output_feedback, with lags='auto'), or explore "
-    "closer to the operating point."
-)
-UNLOGGED = (
-    "the actions move, or were holding steady, a slow state or disturbance that is not in the "
-    "log. However faint its trace, a gain that cannot see it may let it run away. Add it to the "
-    "states, or use output feedback: fit_output_feedback, with lags='auto'."
-)
-AMBIGUOUS = (
-    "the log is too short to tell noisy sensors from a state that is left out, and in the second "
-    "case this gain may be unstable. Record more, or use output feedback: fit_output_feedback."
-)
-COARSE = (
-    "{!r} is recorded in steps that are coarse beside its motion, which makes the plant look more "
-    "stable than it may be. Explore harder, so that it crosses more steps, or use a finer sensor."
-)
-IDLE = (
-    "no action has an effect that stands out from the noise. Record more, or explore harder. If "
-    "the action column is shifted by a row, align it. In fit_output_feedback, a long actuator "
-    "delay or very fast sampling needs more lags, or a longer sampling period."
-)
-USELESS = (
-    "the action {!r} has no effect on any state, so it may move one that is not in the log, "
-    "which this gain would let run away. Add that state, or use output feedback. If there is "
-    "none, leave the action out, or explore it harder, or record for longer."
-)
-LOST = (
-    "{!r} moves no more than its noise, so a slow drift cannot be told from a fast decay. Record "
-    "for longer, explore with larger or slower inputs, or leave it out if it is not a state."
-)
-SHORT = (
-    "the window is too short: older samples still matter, and with them this gain looks "
-    "unstable. So it is when a noisy plant is sampled much faster than it moves. Record for "
-    "longer or with a longer sampling period, or pass more lags, or ask for gentler control."
-)
-SATURATION = (
-    "the effect of an action is far from proportional to it, as when the log holds the command "
-    "before saturation. Log the action as applied, or pass action_limits when collecting."
-)
-WILD = (
-    "too many rows lie far off the fit of the rest to be left out as outliers, and on the rest "
-    "this gain looks unstable. Mend the glitches, or split the runs at them. If the plant is "
-    "nonlinear, explore closer to the operating point."
-)
-_RIVALS = {"hidden": AMBIGUOUS, "coarse": COARSE, "wild": WILD}
 
 
 def misfit(
@@ -103,12 +44,12 @@ def misfit(
     seen, errors = np.linalg.solve(model.noise, model.F[:, acts]), model.whiten[:, acts]
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
     idle = surprise(max(float(chi2), 0), len(model.unmix) * seen.shape[1]) < SUSPECT
-    otherwise = IDLE if idle else evidence.lost and LOST.format(evidence.lost)
-    otherwise = otherwise or (evidence.idle and USELESS.format(evidence.idle))
-    otherwise = UNLOGGED if evidence.unlogged and not idle else otherwise
+    otherwise = causes.IDLE if idle else evidence.lost and causes.LOST.format(evidence.lost)
+    otherwise = otherwise or (evidence.idle and causes.USELESS.format(evidence.idle))
+    otherwise = causes.UNLOGGED if evidence.unlogged and not idle else otherwise
     for rival in evidence.rivals:
         if not _suits(rival.model, law, sizes):
-            otherwise = otherwise or _RIVALS[rival.cause].format(rival.signal)
+            otherwise = otherwise or causes.RIVALS[rival.cause].format(rival.signal)
     if later is None and past is None and evidence.bend is None:
         return otherwise
 
@@ -116,15 +57,15 @@ def misfit(
         return float(np.vdot(rows @ P, rows))
 
     caused = (model.F[:, acts] / np.linalg.norm(model.whiten[:, acts], axis=0)).T
-    effect, causes = size(caused), {}
+    effect, found = size(caused), {}
     if later is not None and (late := size(later.explained)) > _LARGE * effect:
         # Feedback also ties the next action to the residual, but against the action's effect.
         B = model.F[:, acts][:, : k - n]
         along = np.vdot(P @ B, later.effect) > 0 and size(caused[: k - n]) > _LARGE * late
         if along or (idle and late > 0.3 * size(model.noise.T)):
-            causes[LATER] = late
+            found[causes.LATER] = late
     if evidence.bend is not None and size(evidence.bend) > _LARGE * effect:
-        causes[SATURATION] = size(evidence.bend)
+        found[causes.SATURATION] = size(evidence.bend)
     if past is not None and (early := size(past.explained)) > _NEGLIGIBLE * effect:
         if (richer := evidence.richer) is None:
             matters = early > _LARGE * effect
@@ -138,13 +79,13 @@ def misfit(
             matters = lurks or confidence(loop.backup, loop.K, richer.dof) < 0.95
             matters = matters or not (window or _agrees(_closed(model, law, sizes), loop, weights))
         if matters:
-            causes[DELAY if size(past.by_actions) > 0.5 * early else HIDDEN] = early
+            found[causes.DELAY if size(past.by_actions) > 0.5 * early else causes.HIDDEN] = early
     elif past is not None and evidence.richer is not None and evidence.steady:
         loop = _closed(evidence.richer, law, sizes)
         radius = np.abs(np.linalg.eigvals(loop.backup.F @ closing(loop.K))).max()
         if radius > 1 + 1e-6 and confidence(loop.backup, loop.K, evidence.richer.dof) < 0.05:
-            causes[HIDDEN] = early
-    return max(causes, key=causes.__getitem__, default=otherwise)
+            found[causes.HIDDEN] = early
+    return max(found, key=found.__getitem__, default=otherwise)
 
 
 def outgrown(distant: Distant | None, memory: Memory, K: Array) -> str | None:
@@ -157,7 +98,7 @@ def outgrown(distant: Distant | None, memory: Memory, K: Array) -> str | None:
     F = replace(longer, places=places).lift(Backup(F)).F
     # A noise-free output makes F's entries huge, which eigenvalues bear and squaring does not.
     poles = np.linalg.eigvals(F @ closing(np.pad(K, ((0, 0), (0, len(A))))))
-    return None if np.abs(poles).max() < 1 else SHORT
+    return None if np.abs(poles).max() < 1 else causes.SHORT
 
 
 class _Loop(NamedTuple):
