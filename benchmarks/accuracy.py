@@ -1,6 +1,7 @@
 """Accuracy and honesty of the default method. Run: python benchmarks/accuracy.py [part ...]"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,21 @@ def methods(plant: systems.LinearPlant) -> dict[str, Any]:
     }
 
 
-def medians(plant: systems.LinearPlant, T: int, **options: Any) -> Any:
+def told(plant: systems.LinearPlant, data: lstdq.Transitions) -> np.ndarray:
+    """A floor: generalised least squares that is told every sample's true noise covariance."""
+    z, (n, k) = np.hstack((data.states, data.actions)), plant.F.shape
+    scaled, x = plant.F * (z * plant.growth)[:, None], np.column_stack((z, np.ones(len(z))))
+    precision = np.linalg.inv(scaled @ scaled.swapaxes(1, 2) + np.diag(plant.process_noise**2))
+    gram = np.einsum("tij,ta,tb->iajb", precision, x, x, optimize=True).reshape(n * (k + 1), -1)
+    cross = np.einsum("tij,tj,ta->ia", precision, data.next_states, x, optimize=True)
+    F = np.linalg.solve(gram, cross.ravel()).reshape(n, -1)
+    growth = {"state_noise": plant.state_noise, "action_noise": plant.action_noise}
+    return systems.optimal(systems.LinearPlant(F[:, :n], F[:, n:k], **growth), plant.Q, plant.R).K
+
+
+def medians(plant: systems.LinearPlant, T: int, more: dict[str, Any], **options: Any) -> Any:
     table = systems.study(
-        plant, methods(plant), T, seeds=SEEDS, confidence=0, progress=False, **options
+        plant, methods(plant) | more, T, seeds=SEEDS, confidence=0, progress=False, **options
     )
     return table.groupby("method").cost_gap.median()
 
@@ -65,18 +78,27 @@ def clean() -> None:
 
 
 def additive() -> None:
-    """median cost gap: default, identify_then_dlqr, one_pass_lspi, and the two ratios"""
+    """median cost gap: default, identify, LSPI; over identify, below LSPI, over pairwise"""
     for policy, effort in (("the optimal gain", 1), ("the gain for 10 R", 10)):
         print(f"recorded under {policy}")
         above, below = [], []
         for make in PLANTS:
             for noise, T in ((0.1, 100), (0.1, 1000), (1.0, 1000), (1.0, 5000)):
                 plant = make(process_noise=noise)
-                gap = medians(plant, T, K=systems.optimal(plant, plant.Q, effort * plant.R).K)
+                K = systems.optimal(plant, plant.Q, effort * plant.R).K
+                gap = medians(plant, T, {"intercept": "pairwise"}, K=K)
                 above.append(gap.default / gap.identify)
                 below.append(gap.lspi / gap.default)
                 gaps = gap.default, gap.identify, gap.lspi
-                row(make.__name__, noise, T, *gaps, above[-1], below[-1])
+                row(
+                    make.__name__,
+                    noise,
+                    T,
+                    *gaps,
+                    above[-1],
+                    below[-1],
+                    gap.default / gap.intercept,
+                )
         finite = [ratio for ratio in below if np.isfinite(ratio)]
         row(
             "worst over identify",
@@ -87,7 +109,7 @@ def additive() -> None:
 
 
 def multiplicative() -> None:
-    """median cost gap at T = 8,000: default, identify_then_dlqr, one_pass_lspi, best over ours"""
+    """median cost gap at T = 8,000: default, identify, LSPI, the better over ours, the floor"""
     for make, noise in (
         (systems.double_integrator, {"action_noise": 0.4}),
         (systems.double_integrator, {"state_noise": 0.25}),
@@ -97,9 +119,10 @@ def multiplicative() -> None:
         (systems.batch_reactor, {"action_noise": 0.5}),
         (systems.batch_reactor, {"state_noise": 0.25}),
     ):
-        gap = medians(make(process_noise=0.1, **noise), 8000)
+        plant = make(process_noise=0.1, **noise)
+        gap = medians(plant, 8000, {"told": partial(told, plant)})
         ratio = min(gap.identify, gap.lspi) / gap.default
-        row(make.__name__, noise, gap.default, gap.identify, gap.lspi, ratio)
+        row(make.__name__, noise, gap.default, gap.identify, gap.lspi, ratio, gap.told)
 
 
 def sensors() -> None:
@@ -160,6 +183,8 @@ def coverage() -> None:
         (systems.double_integrator, {"sensor_noise": 0.4}, 5000, "denoised"),
         (systems.batch_reactor, {"sensor_noise": 0.2}, 5000, "denoised"),
         (systems.double_integrator, {"action_noise": 0.4}, 4000, "denoised"),
+        (systems.krauth, {"action_noise": 1.0}, 4000, "denoised"),
+        (systems.batch_reactor, {"state_noise": 0.25}, 4000, "denoised"),
     ]
     for make, noise, T, method in cases:
         plant, inside = make(process_noise=0.1, **noise), []

@@ -11,8 +11,9 @@ from lstdq.data.psi_sums import psi_size, require_memory
 from lstdq.data.transitions import Transitions
 from lstdq.model.evidence import Evidence, Source
 from lstdq.model.excitation import require_samples
+from lstdq.model.growth import Growth
 from lstdq.model.linear import Linear
-from lstdq.model.psi_regression import PsiRegression, lstd_from_sums, lstd_regression
+from lstdq.model.psi_regression import lstd_from_sums, lstd_regression
 
 METHODS = ("denoised", "instrumented", "pairwise", "lstd", "textbook")
 ON_PSI = ("lstd", "textbook")
@@ -23,7 +24,7 @@ class Estimate(NamedTuple):
 
     backup: Backup
     linear: Linear | None
-    quadratic: PsiRegression | None = None
+    quadratic: Growth | None = None
 
 
 def check_method(method: str | None, data: Source) -> None:

@@ -1,33 +1,43 @@
 """An error in F is not drawn afresh at each step: it lasts, and its effects add up.
 
-E[ΔFᵀPΔF] prices one step of it. Over a loop that remembers for τ steps it costs about τ times
-as much, which is what keeps the gain of a slow plant from hugging the edge of stability.
+E[ΔFᵀPΔF] prices one step of it. To second order, a lasting error costs τ times as much, which
+keeps the gain of a slow plant from hugging the edge of stability.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lstdq.backup.operator import Backup
 from lstdq.base.checks import Array
+from lstdq.base.linalg import lyapunov
+from lstdq.base.quadratic import closing
 from lstdq.model.linear import Spread
 
-
-def noise_cost(spread: Spread, G: Array) -> float:
-    """Return tr(PΣ), where P is the upper left of G and Σ the noise behind the spread."""
-    n = spread.left.shape[1]
-    return float(np.vdot(spread.left, G[:n, :n] @ spread.left))
+_MOST = 0.5  # of the cost; the expansion means nothing once its term is large
+_FADED = 0.01  # the squared size of Aᵗ at which the sum may end
 
 
-def persistence(costs: Sequence[float]) -> float:
-    """Return τ, the mean step at which a cost falls due, from its sums over 1, 2, 4, … steps."""
-    if not costs[-1] > 0:
-        return 1.0
-    later = sum((costs[j] - costs[j - 1]) * (0.75 * 2**j - 0.5) for j in range(1, len(costs)))
-    return max(1 + float(later) / costs[-1], 1.0)
+def lasting(backup: Backup, gamma: float, K: Array, P: Array) -> Backup:
+    """Return the backup with its spread counted τ times, for a gain near the optimum and its P.
 
-
-def lasting(backup: Backup, spread: Spread, tau: float) -> Backup:
-    """Return the backup with the spread's term counted τ times."""
-    return replace(backup, spread=Spread(spread.left * tau**0.5, spread.right))
+    τ = 1 + 2 Σₜ tr(PAᵗU) tr(VAᵗX) / (tr(PU) tr(VX)), with A the closed loop and X its covariance.
+    """
+    if backup.spread is None or backup.terms is None:
+        return backup
+    (left, right), (U, V), L = backup.spread, backup.terms, closing(K)
+    A, noise = gamma**0.5 * backup.F @ L, np.concatenate(left, axis=1)
+    if (X := lyapunov(A.T, covariance := noise @ noise.T)) is None:
+        return backup
+    powers = [np.eye(len(A)), A]
+    while np.vdot(powers[-1], powers[-1]) > _FADED:
+        powers.append(powers[-1] @ powers[-1])
+    flat = np.array(powers).reshape(len(powers), -1).T
+    costs, errors = (each.reshape(len(U), -1) @ flat for each in (P @ U, L.T @ V @ L @ X))
+    step, *later = (costs * errors).sum(axis=0).tolist()
+    if not step > 0:
+        return backup
+    # The sum is sampled at t = 1, 2, 4, …, each of which stands for its neighbours.
+    tau = 1 + 2 * sum(each * max(0.75 * 2**j, 1) for j, each in enumerate(later)) / step
+    tau = min(tau, _MOST * float(np.vdot(P, covariance)) / step)
+    return replace(backup, spread=Spread(left * tau**0.5, right)) if tau > 1 else backup

@@ -1,17 +1,15 @@
 """A first stabilising gain, found on the backup alone."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lstdq.backup.operator import Backup
 from lstdq.base.checks import Array
-from lstdq.base.quadratic import closing, greedy
-from lstdq.iteration.persistence import lasting, noise_cost, persistence
+from lstdq.base.quadratic import greedy
+from lstdq.iteration.persistence import lasting
 from lstdq.iteration.policy import NoSolutionError, evaluate_policy
-from lstdq.model.linear import Spread
 
 
 def horizons(F: Array, W: Array) -> Iterator[Array]:
@@ -46,30 +44,27 @@ class Start(NamedTuple):
 def first_gain(backup: Backup, W: Array, gamma: float, game: bool = False) -> Start:
     """Run value iteration until doubling the horizon adds little.
 
-    How long that takes is also how long an error in F acts, so it sets the spread's weight.
+    The loop that this gives also says how long an error in F acts, which weighs the spread.
     """
     (n, k), F = backup.F.shape, gamma**0.5 * backup.F
     if backup.continuous:  # a gain that is stable in short Euler steps is stable
         F = np.eye(n, k) + F * (0.1 / np.linalg.norm(F))
     # In a game, policy iteration converges only from near the saddle.
-    settled, spread = (1e-5, None) if game else (0.2, backup.spread)
+    settled = 1e-5 if game else 0.2
     # Every mode must cost something, or value iteration would leave it unstable.
     seen, diagonal = W.copy(), np.abs(W.diagonal())
     seen.flat[: n * (k + 1) : k + 1] += (
         1e-3 * settled * (diagonal[:n] + 1e-6 * diagonal.min() + 1e-10 * diagonal.max())
     )
     plain, before = Backup(backup.F, continuous=backup.continuous), 0.0
-    costs = [] if spread is None else [noise_cost(spread, seen)]
     for P in horizons(F, seen):
         size = P.trace()
-        if spread is not None:
-            costs.append(noise_cost(spread, P))
         if abs(size - before) <= settled * size:
             K = greedy(seen + F.T @ P @ F, n)
-            if spread is not None and (start := _cautious(backup, spread, W, gamma, K, costs)):
-                return start
-            if (G := evaluate_policy(backup, W, gamma, K, check=True)) is not None:
-                return Start(backup, K, G)
+            weighed = backup if game else lasting(backup, gamma, K, P)
+            for each in [backup] if weighed is backup else [weighed, backup]:
+                if (G := evaluate_policy(each, W, gamma, K, check=True)) is not None:
+                    return Start(each, K, G)
             if evaluate_policy(plain, W, gamma, K, check=True) is not None:
                 return Start(backup, *_raise_gamma(backup, W, gamma, K))
         before = size
@@ -77,29 +72,6 @@ def first_gain(backup: Backup, W: Array, gamma: float, game: bool = False) -> St
         "No gain stabilises the plant that the data show. Check that the actions can move every "
         "unstable mode, or record more data with more exploration."
     )
-
-
-def _cautious(
-    backup: Backup, spread: Spread, W: Array, gamma: float, K: Array, costs: list[float]
-) -> Start | None:
-    """Weigh the spread by its persistence, or by less if that would double the cost.
-
-    The term is of second order in the error, and means nothing once it is large.
-    """
-    tau, certain, L = persistence(costs), None, closing(K)
-    while tau > 1:
-        trial = lasting(backup, spread, tau)
-        G = evaluate_policy(trial, W, gamma, K, check=True)
-        cost = np.inf if G is None else noise_cost(spread, L.T @ G @ L)
-        if cost > 2 * costs[-1] and certain is None:
-            certain = evaluate_policy(replace(backup, spread=None), W, gamma, K, check=True)
-            if certain is None:
-                return None
-            costs = [noise_cost(spread, L.T @ certain @ L)]
-        if G is not None and cost <= 2 * costs[-1]:
-            return Start(trial, K, G)
-        tau /= 2
-    return None
 
 
 def _raise_gamma(backup: Backup, W: Array, gamma: float, K: Array) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from lstdq.base.quadratic import QuadraticQ
 from lstdq.iteration.kalman import filtered
 from lstdq.learners.problem import Problem
 from lstdq.model.evidence import Evidence
-from lstdq.trust.confidence import confidence, growth_error
+from lstdq.trust.confidence import confidence, growth_errors
 from lstdq.trust.misfit import misfit, outgrown
 from lstdq.trust.reach import Unreached, unreached_mode
 
@@ -57,22 +57,22 @@ def unreached(evidence: Evidence, problem: Problem) -> Unreached | None:
 
 
 def _best(evidence: Evidence, problem: Problem, unbiased: bool = True) -> Backup:
-    model, growth = evidence.model, evidence.growth
-    F = evidence.unbiased() if unbiased and evidence.unbiased else model.F
-    table = None if growth is None else growth.table
-    return Backup(F, model.spread, table, problem.task == "continuous")
+    F = evidence.unbiased() if unbiased and evidence.unbiased else evidence.model.F
+    return Backup(F, evidence.model.spread, continuous=problem.task == "continuous")
 
 
 def _share(evidence: Evidence, problem: Problem, memory: Memory, K: Array) -> float:
-    units, error, K = Units.of(memory, evidence.model, problem.scale), 0.0, K[:, : memory.size]
+    units, K = Units.of(memory, evidence.model, problem.scale), K[:, : memory.size]
     scaled = evidence.growth is not None or units.mix is not None
 
-    def plant(unbiased: bool) -> Backup:
-        backup = memory.lift(_best(evidence, problem, unbiased))
-        return units.backup(backup) if scaled else backup
+    def lifted(backup: Backup) -> Backup:
+        return units.backup(memory.lift(backup)) if scaled else memory.lift(backup)
 
+    plant, parts = _best(evidence, problem, unbiased=False), []
     if evidence.growth is not None:
-        F = memory.lift(Backup(evidence.model.F)).F
-        error = growth_error(F, K, evidence.growth, memory, units.scale)
-    K = units.gain(K) if scaled else K
-    return confidence(plant(False), K, evidence.model.dof, error, lambda: plant(True).F)
+        split = evidence.growth.parts()
+        errors = growth_errors(memory.lift(plant).F, K, split, memory, units.scale)
+        tables = (np.asarray(lifted(Backup(plant.F, extra=part.table)).extra) for part in split)
+        parts = list(zip(tables, errors, strict=True))
+    K, dof = units.gain(K) if scaled else K, evidence.model.dof
+    return confidence(lifted(plant), K, dof, parts, lambda: lifted(_best(evidence, problem)).F)

@@ -11,9 +11,9 @@ from lstdq.data.moments import Moments
 from lstdq.data.transitions import Transitions
 from lstdq.model import history
 from lstdq.model.distant import Distant
+from lstdq.model.growth import Growth
 from lstdq.model.instruments import SensorNoise
 from lstdq.model.linear import Linear
-from lstdq.model.psi_regression import PsiRegression
 
 Source = Transitions | Moments
 SAMPLE = 1000  # rows that are kept for the Bellman residuals
@@ -36,7 +36,7 @@ class Evidence:
     excitation: Array
     sample: Array | None  # some columns [z; s'], for the Bellman residuals
     outliers: int = 0
-    growth: PsiRegression | None = None
+    growth: Growth | None = None
     alpha: float = 0.0
     sensor: SensorNoise | None = None
     past: history.Past | None = None  # only if it is significant

@@ -21,7 +21,7 @@ from lstdq.model.rounding import rounding_share, stepless
 from lstdq.model.saturation import action_bend, untestable
 from lstdq.model.unlogged import with_unlogged
 
-_DECISIVE = 20  # rows for each column of a window
+_DECISIVE = 8  # rows for each column of a window
 
 
 class _Rows(NamedTuple):
@@ -66,7 +66,7 @@ def gather(data: Source) -> Evidence:
     model, kept, variance, grows, _, majority = sifted
     outliers = 0 if kept is None else int((~kept).sum())
     explored = excitation(model, n, data.action_names)
-    found = Evidence(model, plain, explored, sample, outliers, steady=not grows)
+    found = Evidence(model, plain, explored, sample, outliers, steady=not (grows or majority))
     if model.exact:
         return found
     if majority is not None:
@@ -81,15 +81,17 @@ def gather(data: Source) -> Evidence:
         if (lost := lost_state(found.model, pairs)) is not None:
             found = replace(found, lost=data.state_names[lost])
         found = with_unlogged(found, *rows)
-    if found.sensor is None and variance is None:
-        run_length = sums.count / max(sums.count - pairs.count, 1)
-        later = partial(unbiased, model, run_length, pairs if chained else None)
-        found = replace(found, unbiased=cache(later))
     if isinstance(data, Moments):
-        return found.skipping("outliers and noise that grows with z: Moments keep no rows")
-    if coarse := stepless(model, data, instrumented=found.sensor is not None):
-        found = found.beside(coarse)
-    return _with_shape(found, data, sifted) if sifted.uneven else found
+        found = found.skipping("outliers and noise that grows with z: Moments keep no rows")
+    else:
+        if coarse := stepless(model, data, instrumented=found.sensor is not None):
+            found = found.beside(coarse)
+        found = _with_shape(found, data, sifted) if sifted.uneven else found
+    if found.sensor is not None:
+        return found
+    run_length = sums.count / max(sums.count - pairs.count, 1)
+    better = partial(unbiased, found.model, run_length, pairs if chained else None)
+    return replace(found, unbiased=cache(better))
 
 
 def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
@@ -110,12 +112,14 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
         return replace(found, richer=_richer(rows, pairs))
     weighted = rows.weights is not None
     sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
+    signals = rows.data.signals if isinstance(rows.data, Transitions) else None
+    rounded = None if signals is None else rounding_share(model, signals)
     if sensor and sensor.whole:
         # A short log cannot tell sensor noise from a hidden state, so a gain must suit both.
-        if long.count < _DECISIVE * len(long.mean):
+        if long.count < _DECISIVE * len(long.mean) and rounded is None:
             found = found.beside(Rival("hidden", _richer(even, long)))
         return replace(found, model=sensor.model, sensor=sensor, past=None)
-    if isinstance(rows.data, Transitions) and (rounding_share(model, rows.data.signals) or 1) < 0.1:
+    if (rounded or 1) < 0.1:
         return replace(found, past=None, later=None)
     if weighted:
         long = rows.longest() or pairs

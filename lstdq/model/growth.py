@@ -1,8 +1,5 @@
 """Noise that grows with the state or the action: its variance, and H(P), its share of 𝒯."""
 
-import itertools
-from dataclasses import replace
-
 import numpy as np
 
 from lstdq.base.chance import surprise
@@ -10,10 +7,11 @@ from lstdq.base.checks import Array
 from lstdq.base.linalg import clip_spectrum
 from lstdq.base.quadratic import squares, triangle, unvecs, vecs
 from lstdq.data.psi_sums import homogeneous, psi_sums, ridged
-from lstdq.data.scatter import scatter
-from lstdq.model.linear import Linear, Spread, regress
+from lstdq.model.directions import PairRegressions, diagonalising, regress_pair, reweighted
+from lstdq.model.linear import Linear
 from lstdq.model.psi_regression import PsiRegression, few, tabulate
 
+Growth = PsiRegression | PairRegressions
 _SEPARATED = 8  # the most states for which each direction of the noise gets its own weights
 
 
@@ -25,9 +23,7 @@ def fit_variance(x: Array, u: Array, weights: Array) -> Array:
     return variance.clip(0.03 * np.median(variance[:: 1 + len(u) // 4096]) + 1e-30)
 
 
-def fit_growth(
-    signals: Array, model: Linear, variance: Array
-) -> tuple[Linear, PsiRegression, float]:
+def fit_growth(signals: Array, model: Linear, variance: Array) -> tuple[Linear, Growth, float]:
     """Return F refitted, H, and the James–Stein factor α of H as a whole.
 
     H is the regression of wᵀPw on Ψ(z). Its features also hold z and 1, so that it does not
@@ -46,55 +42,52 @@ def fit_growth(
     slices = unvecs(
         np.linalg.solve(np.linalg.cholesky(gram[np.ix_(order, order)]), cross[order]) / twice
     )
-    turn = _diagonalising(slices[1:]) if n <= _SEPARATED else np.eye(n)
+    turn = diagonalising(slices[1:]) if n <= _SEPARATED else np.eye(n)
     slices, e = turn.T @ slices @ turn, turn.T @ w
     squared = (e * scale) ** 2
     chance = np.maximum(squared @ squared.T - (slices**2).sum(axis=0), 0) / (T - p) + 1e-300
     chi2 = ((slices[1:] ** 2).sum(axis=0) / chance)[i, j]
-    # Each pair of directions is shrunk by itself, so that those without growth add no error.
-    alphas = np.array([1 - (p - 3) / c if surprise(c, p - 1) > 2.5 else 0 for c in chi2.tolist()])
-    alpha = float(np.average(alphas, weights=chi2 * (alphas > 0))) if alphas.any() else 0.0
+    alphas = np.array([_james_stein(each, p) for each in chi2.tolist()])
 
     directions = model.noise @ turn
-    theta = theta @ vecs(squares(turn.T)).T
-    colour = vecs(squares(directions)).T
-    table = tabulate((theta * alphas) @ colour, model.whiten, len(x))
-    sample = few(x * scale, x[:0], directions @ (e * scale))
-    growth = PsiRegression(table, model.whiten, gram, theta @ colour, sample)
-    if 1 < n <= _SEPARATED and alpha:
-        model = _by_direction(signals, model, x, e, directions, variance, alphas[i == j] > 0)
-    return model, growth, alpha
+    theta, colour = theta @ vecs(squares(turn.T)).T, vecs(squares(directions)).T
+    if not (1 < n <= _SEPARATED and alphas.any()):
+        table = tabulate(_shrunk(theta, alphas, i == j) @ colour, model.whiten, len(x))
+        sample = few(x * scale, x[:0], directions @ (e * scale))
+        growth = PsiRegression(table, model.whiten, gram, theta @ colour, sample)
+        return model, growth, _overall(alphas, chi2)
+
+    grows = alphas[i == j] > 0
+    own = [_own_variance(x, e[d], variance) if grows[d] else np.ones(T) for d in range(n)]
+    covariances = np.zeros((len(i), p, p))
+    for c in np.flatnonzero((alphas > 0) | (grows[i] & grows[j])):
+        product = twice[c] * e[i[c]] * e[j[c]]
+        theta[:, c], covariances[c], chi2[c] = regress_pair(x, product, own[i[c]] * own[j[c]])
+        alphas[c] = _james_stein(chi2[c], p)
+    pairs = PairRegressions(_shrunk(theta, alphas, i == j), covariances, model.whiten, colour)
+    return reweighted(signals, model, e, directions, own), pairs, _overall(alphas, chi2)
 
 
-def _by_direction(
-    signals: Array, model: Linear, x: Array, e: Array, directions: Array, start: Array, grows: Array
-) -> Linear:
-    """Refit each direction of the noise with its own weights, 1/variance."""
-    n, k = model.F.shape
-    F, level = model.F.copy(), model.level.copy()
-    left, right = np.zeros((n, n, n)), np.zeros((n, k, k))
-    for d in range(n):
-        weights = None
-        if grows[d]:
-            weights = 1 / start
-            for _ in range(3):
-                weights = 1 / fit_variance(x, e[d] ** 2, weights)
-        fit = regress(scatter(np.vstack((signals[:k], e[d])), weights), 1)
-        F += directions[:, [d]] * fit.F
-        level += directions[:, d] * (fit.level + fit.F @ (model.centre - fit.centre))
-        left[d, :, d], right[d] = directions[:, d] * fit.noise[0, 0], fit.spread.right[0]
-    sums = replace(model.scatter, mean=np.concatenate((model.centre, level)))
-    return replace(model, F=F, scatter=sums, spread=Spread(left, right))
+def _james_stein(chi2: float, p: int) -> float:
+    """Each pair of directions is shrunk by itself, so that those without growth add no error."""
+    return 1 - (p - 3) / chi2 if surprise(chi2, p - 1) > 2.5 else 0.0
 
 
-def _diagonalising(slices: Array) -> Array:
-    """Return the rotation that brings symmetric matrices jointly nearest to diagonal (Jacobi)."""
-    n = slices.shape[1]
-    turn = np.eye(n)
-    for _, (i, j) in itertools.product(range(4), itertools.combinations(range(n), 2)):
-        on, off = slices[:, i, i] - slices[:, j, j], 2 * slices[:, i, j]
-        angle = np.arctan2(2 * on @ off, on @ on - off @ off) / 4
-        step = np.eye(n)
-        step[[i, j, i, j], [i, j, j, i]] = *2 * [np.cos(angle)], -np.sin(angle), np.sin(angle)
-        slices, turn = step.T @ slices @ step, turn @ step
-    return turn
+def _shrunk(theta: Array, alphas: Array, variances: Array) -> Array:
+    """Spare each variance's leading term: it is no chance, and less of it risks stability."""
+    shrunk, spared = theta * alphas, np.flatnonzero(variances & (alphas > 0))
+    leading = unvecs(theta[:, spared].T)
+    values, vectors = np.linalg.eigh(leading[:, :-1, :-1])
+    leading[:, :-1, :-1] = values[:, -1:, None] * vectors[..., -1:] * vectors[:, None, :, -1]
+    shrunk[:, spared] += (1 - alphas[spared]) * vecs(leading).T
+    return np.asarray(shrunk)
+
+
+def _overall(alphas: Array, chi2: Array) -> float:
+    return float(np.average(alphas, weights=chi2 * (alphas > 0))) if alphas.any() else 0.0
+
+
+def _own_variance(x: Array, e: Array, variance: Array) -> Array:
+    for _ in range(3):
+        variance = fit_variance(x, e**2, 1 / variance)
+    return variance

@@ -114,7 +114,9 @@ def sensor_noise(window: Scatter, plain: Linear) -> SensorNoise | None:
 def suspected_noise(pairs: Scatter, F: Array) -> Array:
     """Return the root of the sensor noise that the residuals suggest, significant or not."""
     noise, *_, sensor = _split(pairs, F)
-    root: Array = noise @ sensor
+    # Chance alone gives more of it the more states there are; allow only what it gives a few.
+    sizes, chance = (sensor**2).sum(axis=0), max((2 * len(F)) ** 0.5 - 3, 0) / pairs.count**0.5
+    root: Array = noise @ sensor * np.sqrt(np.maximum(1 - chance / sizes, 0))
     return root
 
 

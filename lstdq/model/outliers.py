@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lstdq.base.checks import Array
+from lstdq.base.linalg import triangular
 from lstdq.data.psi_sums import homogeneous, psi_size
 from lstdq.data.scatter import scatter, window, window_rows, window_scatter
 from lstdq.data.transitions import Transitions
 from lstdq.model.growth import fit_variance
 from lstdq.model.history import window_model
 from lstdq.model.linear import Linear, regress
+from lstdq.model.rounding import quanta
 from lstdq.model.screen import screen, wild_limit
 
 LARGEST = 40  # states and actions; the variance is a regression on Ψ
@@ -45,7 +47,8 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
     weigh = weigh and k <= LARGEST and T >= 5 * psi_size(k + 1)
     chained = np.ones(T, bool)
     chained[starts] = False
-    kept = _core(signals, n, chained) if found.wild else np.ones(T, bool)
+    steps = quanta(signals[k:])
+    kept = _core(signals, steps, chained) if found.wild else np.ones(T, bool)
     variance, grows, fitted = None, False, None
     for round_ in range(8):
         core = signals if kept.all() else signals.compress(kept, axis=1)
@@ -59,7 +62,7 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         first = fitted is None
         fitted = Sifted(fit, None if kept.all() else kept, variance, grows)
         z = fit.whitened(signals)
-        u = ((np.linalg.inv(fit.noise) @ fit.residuals(signals)) ** 2).sum(axis=0)
+        u = _sizes(fit, signals, steps)
         peeling = found.wild and first  # outliers may still be in the fit, and pass for growth
         grows = grows or (not fit.exact and not peeling and screen(fit, core).grows)
         if grows and weigh and not fit.exact:
@@ -98,7 +101,14 @@ def delayed(data: Transitions, plain: Linear, kept: Array) -> bool:
     return bool(max(left[0], len(wild) * left[1]) < _EXPLAINED * size)
 
 
-def _core(signals: Array, n: int, chained: Array) -> Array:
+def _sizes(fit: Linear, signals: Array, steps: Array) -> Array:
+    """Return each residual's whitened square. A tick of a sensor is never large, however rare."""
+    root = triangular(np.vstack((fit.noise.T, np.diag(steps / 3)))).T if steps.any() else fit.noise
+    sizes: Array = ((np.linalg.inv(root) @ fit.residuals(signals)) ** 2).sum(axis=0)
+    return sizes
+
+
+def _core(signals: Array, steps: Array, chained: Array) -> Array:
     """Start from the rows that fit best: a regression bends to wild rows, and so hides them."""
     step = 1 + signals.shape[1] // _SAMPLE
     low, high = np.quantile(signals[:, ::step], [0.1, 0.9], axis=1, keepdims=True)
@@ -109,8 +119,8 @@ def _core(signals: Array, n: int, chained: Array) -> Array:
         sums = scatter(signals[:, ::step][:, kept[::step]]) if kept[::step].any() else None
         if sums is None or sums.count < 2 * len(signals) or not sums.independent.all():
             break
-        fit = regress(sums, n)
-        u = ((fit.unmix @ fit.residuals(signals)) ** 2).sum(axis=0)
+        fit = regress(sums, len(steps))
+        u = _sizes(fit, signals, steps)
         wild = u > np.quantile(u[::step], share)
         wild[1:] |= wild[:-1] & chained[1:]
         if (inside & ~wild).sum() < 2 * len(signals):

@@ -1,5 +1,7 @@
 """Regressions on Ψ for every P at once. That of s'ᵀPs' is LSTD."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +26,10 @@ class PsiRegression:
     gram: Array
     theta: Array
     sample: tuple[Array, Array, Array, float] | None  # z or x, other features, y; rows each
+
+    def parts(self) -> list[PsiRegression]:
+        """Return the parts whose errors are independent: there is one."""
+        return [self]
 
     def errors(self, P: Array) -> Array | None:
         """Return a stack whose squares sum to the sandwich covariance of the fit at this P."""

@@ -28,19 +28,24 @@ def rounding_share(model: Linear, signals: Array) -> float | None:
 def stepless(model: Linear, data: Transitions, instrumented: bool) -> Rival | None:
     """Return the model without the bias of coarse steps, which are sensor noise of a known size."""
     n = data.nstates
-    gaps = _gaps(data.signals[:n], 500)
-    if gaps.all():
+    if not (steps := quanta(data.signals[:n])).any():
         return None
-    steps = _least(gaps)
-    # A state without residuals, such as a delayed two-level action, truly moves in steps.
-    measured = ~gaps.all(axis=1) & (np.linalg.norm(model.noise, axis=1) > 1e-3 * steps)
-    sensor = np.diag(np.where(measured, steps, 0) / 12**0.5)
+    # The noise shows twice in the residuals. A signal at rest, or one truly in steps, has less.
+    sensor = np.diag(np.minimum(steps / 12**0.5, np.linalg.norm(model.noise, axis=1) / 2**0.5))
     shares = ((model.whiten[:, :n] @ sensor) ** 2).sum(axis=0)
     # Instruments remove that bias too, until a state barely leaves one step.
     if shares.max() < (0.7 if instrumented else 1e-3):
         return None
     F = unshrunk(model.F, model, sensor)
     return Rival("coarse", replace(model, F=F), data.state_names[shares.argmax()])
+
+
+def quanta(signals: Array) -> Array:
+    """Return each signal's step, or 0 if its values do not repeat."""
+    gaps = _gaps(signals, 500)
+    if gaps.all():
+        return np.zeros(len(signals))
+    return np.where(gaps.any(axis=1) & ~gaps.all(axis=1), _least(gaps), 0)
 
 
 def _gaps(signals: Array, most: int) -> Array:

@@ -7,9 +7,9 @@ LATER = (
     "control.c2d(sys, dt)."
 )
 DELAY = (
-    "the state responds to earlier actions too, as with an actuator delay or lag, or an action "
-    "column that is shifted by a row. Align the columns, or use output feedback: "
-    "fit_output_feedback, with lags='auto'."
+    "the state responds to earlier actions too, as with an actuator delay or lag, a state that is "
+    "left out, or an action column that is shifted by a row. Align the columns, or use output "
+    "feedback: fit_output_feedback, with lags='auto'."
 )
 HIDDEN = (
     "the next state depends on more of the past than the state holds, as when a state is left "

@@ -1,6 +1,6 @@
 """The share of plausible plants that a gain stabilises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,8 +10,8 @@ from lstdq.backup.operator import Backup
 from lstdq.base.checks import Array
 from lstdq.base.linalg import cayley, lyapunov, stable
 from lstdq.base.quadratic import closing, squares, unvecs, vecs
+from lstdq.model.growth import Growth
 from lstdq.model.linear import Spread
-from lstdq.model.psi_regression import PsiRegression
 
 _BATCH = 1 << 17  # numbers drawn at a time
 _ENOUGH = 12  # of 100 costly draws: so many unstable ones settle a refusal
@@ -21,14 +21,13 @@ def confidence(
     backup: Backup,
     K: Array,
     dof: float,
-    growth_error: float = 0.0,
+    parts: Sequence[tuple[Array, float]] = (),
     centre: Callable[[], Array] | None = None,
 ) -> float:
     """Draw F from `backup.spread`, and count the loops that are stable, whatever γ is.
 
-    With `backup.extra`, the noise's growth, stable means in mean square, and that term is
-    drawn too, with the relative standard deviation `growth_error`. If it is a close call,
-    `centre` supplies a better F to draw around.
+    Where the noise grows, stable means in mean square, and H is drawn too: `parts` holds its
+    tables, each with its relative error. In a close call, `centre` gives a better F to draw around.
     """
     n = len(backup.F)
     L = closing(K)
@@ -36,18 +35,20 @@ def confidence(
     if backup.spread is None:
         return float(_stable(loop[None], backup.continuous)[0])
     spread = Spread(backup.spread.left, backup.spread.right @ L)
-    growth = None if backup.extra is None else vecs(L.T @ backup.extra @ L)
+    growth = np.array([vecs(L.T @ table @ L) for table, _ in parts]) if parts else None
+    errors = np.array([error for _, error in parts])
 
     def share(draws: int, inflation: float, seed: int) -> float:
-        N, xi = _draws(draws // 2, spread.shape, max(int(dof), 1) if dof < 200 else 0, seed)
+        N = _draws(draws // 2, spread.shape, max(int(dof), 1) if dof < 200 else 0, seed)
         deltas = spread.draw(N) * inflation
         loops = np.concatenate((loop + deltas, loop - deltas))
         if growth is None:
             return float(np.count_nonzero(_stable(loops, backup.continuous)) / len(loops))
-        factor = np.maximum(1 + inflation * growth_error * np.concatenate((xi, -xi)), 0)
-        return float(_mean_square_stable(loops, factor[:, None, None] * growth).mean())
+        xi = _draws(draws // 2, (1, len(errors)), 0, seed + draws)[:, 0]
+        factors = np.maximum(1 + inflation * errors * np.concatenate((xi, -xi)), 0)
+        return float(_mean_square_stable(loops, np.tensordot(factors, growth, 1)).mean())
 
-    work = spread.shape[0] * spread.shape[1] + n * n if growth is None else growth.size
+    work = spread.shape[0] * spread.shape[1] + n * n if growth is None else growth[0].size
     batch = max(2, _BATCH // work // 2 * 2)
     # Errors four times too large would upset a gain at 99.9% in more than one draw in five.
     screens = [(4.0, 32)] if work < 3000 else [(4.0, 12), (2.0, 32)]
@@ -64,37 +65,44 @@ def confidence(
     return 1 - unstable / tried
 
 
-def growth_error(F: Array, K: Array, growth: PsiRegression, memory: Memory, scale: Array) -> float:
-    """Return the relative standard error of the noise's growth, as the closed loop feels it."""
+def growth_errors(
+    F: Array, K: Array, parts: Sequence[Growth], memory: Memory, scale: Array
+) -> list[float]:
+    """Return the relative standard error of each part of H, as the closed loop feels it."""
     L, n, N = closing(K), memory.n, len(F)
     loop, size = F @ L, np.diag(scale[:N] ** 2)
     X, P = lyapunov(loop.T, size), lyapunov(loop, np.linalg.inv(size))
-    errors = None if P is None else growth.errors(P[:n, :n])
-    if X is None or P is None or errors is None:
-        return 0.0
-    visited = (L @ X @ L.T)[np.ix_(memory.places, memory.places)]
-    felt = vecs(P[:n, :n]) @ np.tensordot(growth.table, visited)
-    return float(np.linalg.norm(np.tensordot(errors, visited)) / abs(felt))
+    if X is None or P is None:
+        return [0.0] * len(parts)
+    visited, P = (L @ X @ L.T)[np.ix_(memory.places, memory.places)], P[:n, :n]
+
+    def relative(part: Growth) -> float:
+        if (errors := part.errors(P)) is None:
+            return 0.0
+        felt = vecs(P) @ np.tensordot(part.table, visited)
+        return min(float(np.linalg.norm(np.tensordot(errors, visited)) / abs(felt)), 1.0)
+
+    return [relative(part) for part in parts]
 
 
 def _batches(draws: int, batch: int) -> list[tuple[int, int]]:
     return [(start, min(batch, draws - start)) for start in range(0, draws, batch)]
 
 
-def _fresh_draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> tuple[Array, Array]:
+def _fresh_draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> Array:
     # Fixed seeds: the same data must always get the same verdict.
     rng = np.random.default_rng([seed, count])
     N = rng.standard_normal((count, *shape))
     if dof:  # the noise level is itself estimated, which makes the errors Student's
         N *= np.sqrt(dof / rng.chisquare(max(dof - shape[0] + 1, dof / 2), count))[:, None, None]
-    return N, rng.standard_normal(count)
+    return N
 
 
 _kept_draws = lru_cache(maxsize=32)(_fresh_draws)
 
 
-def _draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> tuple[Array, Array]:
-    make: Callable[..., tuple[Array, Array]] = _fresh_draws
+def _draws(count: int, shape: tuple[int, int], dof: int, seed: int) -> Array:
+    make: Callable[..., Array] = _fresh_draws
     if count * shape[0] * shape[1] < 20_000:
         make = _kept_draws
     return make(count, shape, dof, seed)
