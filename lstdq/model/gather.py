@@ -17,7 +17,7 @@ from lstdq.model.instruments import sensor_noise
 from lstdq.model.jitter import lost_state
 from lstdq.model.linear import Linear, regress
 from lstdq.model.outliers import Sifted, delayed, sift
-from lstdq.model.rounding import rounding_share, stepless
+from lstdq.model.rounding import rounding_share, stepless, ticking
 from lstdq.model.saturation import action_bend, untestable
 from lstdq.model.unlogged import with_unlogged
 
@@ -121,6 +121,8 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
         return replace(found, model=sensor.model, sensor=sensor, past=None)
     if (rounded or 1) < 0.1:
         return replace(found, past=None, later=None)
+    if signals is not None and ticking(model, signals):
+        found = replace(found, steady=False)
     if weighted:
         long = rows.longest() or pairs
     elif sensor:

@@ -30,14 +30,21 @@ def stepless(model: Linear, data: Transitions, instrumented: bool) -> Rival | No
     n = data.nstates
     if not (steps := quanta(data.signals[:n])).any():
         return None
-    # The noise shows twice in the residuals. A signal at rest, or one truly in steps, has less.
-    sensor = np.diag(np.minimum(steps / 12**0.5, np.linalg.norm(model.noise, axis=1) / 2**0.5))
+    # A state without residuals truly moves in steps, and a plant at rest has no such noise.
+    steps *= np.linalg.norm(model.noise, axis=1) > 1e-3 * steps
+    moving = (data.signals[:, 1:] != data.signals[:, :-1]).any(axis=0).mean()
+    sensor = np.diag(steps * (moving / 12) ** 0.5)
     shares = ((model.whiten[:, :n] @ sensor) ** 2).sum(axis=0)
     # Instruments remove that bias too, until a state barely leaves one step.
     if shares.max() < (0.7 if instrumented else 1e-3):
         return None
     F = unshrunk(model.F, model, sensor)
     return Rival("coarse", replace(model, F=F), data.state_names[shares.argmax()])
+
+
+def ticking(model: Linear, signals: Array) -> bool:
+    """Tell whether some state's residuals are mostly its sensor's ticks, which are not white."""
+    return bool((np.linalg.norm(model.noise, axis=1) < quanta(signals[-len(model.F) :]) / 2).any())
 
 
 def quanta(signals: Array) -> Array:
