@@ -17,6 +17,9 @@ def notes(evidence: Evidence, method: str, problem: Problem, verdict: Verdict) -
     if evidence.outliers:
         done = "were left out" if denoised else "bend this method's fit; 'denoised' leaves them out"
         said.append(f"{evidence.outliers} wild transitions {done}")
+    if evidence.phased and not evidence.sensor:
+        done = "rough stretches count for less" if denoised else other
+        said.append(f"the noise's level changes over time: {done}")
     if evidence.sensor:
         handled = denoised or method == "instrumented"
         said.append(f"sensor noise: {'its bias was removed by instruments' if handled else other}")

@@ -16,7 +16,14 @@ _NOISIEST = 0.8  # the most of a regressor's variance that is taken for noise
 def unbiased(model: Linear, run_length: float, pairs: Scatter | None) -> Array:
     """Remove both. Sensor noise too faint to prove still moves F by about a standard error."""
     F = debiased(model, run_length)
-    return F if pairs is None else unshrunk(F, model, suspected_noise(pairs, model.F))
+    if pairs is None:
+        return F
+    # The bias hides part of the noise that causes it, so look again without it.
+    guess = model.F
+    for _ in range(3):
+        sensor = suspected_noise(pairs, guess)
+        guess = unshrunk(model.F, model, sensor)
+    return unshrunk(F, model, sensor)
 
 
 def debiased(model: Linear, run_length: float, period: float | None = None) -> Array:

@@ -47,6 +47,7 @@ class Evidence:
     idle: str | None = None  # an action that moves no state, where others do
     lost: str | None = None  # a state that shows nothing but noise
     bend: Array | None = None  # what curves in the actions explain, if beyond chance
+    phased: bool = False  # whether the noise's level changes over time
     steady: bool = True  # whether the residuals keep one size; a nonlinearity's do not
     # F for judging stability, which varies too much to design on. Only a close call needs it.
     unbiased: Callable[[], Array] | None = None

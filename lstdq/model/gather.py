@@ -66,9 +66,18 @@ def gather(data: Source) -> Evidence:
     model, kept, variance, grows, _, majority = sifted
     outliers = 0 if kept is None else int((~kept).sum())
     explored = excitation(model, n, data.action_names)
-    found = Evidence(model, plain, explored, sample, outliers, steady=not (grows or majority))
+    found = Evidence(
+        model,
+        plain,
+        explored,
+        sample,
+        outliers,
+        steady=not (grows or majority) and variance is None,
+    )
     if model.exact:
         return found
+    if variance is not None and not grows:
+        found = replace(found, phased=True)
     if majority is not None:
         found = found.beside(Rival("wild", majority))
 
@@ -152,7 +161,7 @@ def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
         found = found.skipping(f"saturation: {why}")
     else:
         found = replace(found, bend=action_bend(signals, data.nstates))
-    if sifted.variance is not None and found.sensor is None:
+    if sifted.grows and sifted.variance is not None and found.sensor is None:
         model, growth, alpha = fit_growth(signals, found.model, sifted.variance[kept])
         return replace(found, model=model, growth=growth if alpha else None, alpha=alpha)
     if not sifted.grows:

@@ -12,6 +12,7 @@ from lstdq.data.transitions import Transitions
 from lstdq.model.growth import fit_variance
 from lstdq.model.history import window_model
 from lstdq.model.linear import Linear, regress
+from lstdq.model.phases import by_phase, clustered, follows_time
 from lstdq.model.rounding import quanta
 from lstdq.model.screen import screen, wild_limit
 
@@ -77,10 +78,25 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         if (wild != kept).all() and not peeling and (variance is None or round_ >= 4):
             break
         kept = ~wild
-    most = max(_MOST_DROPPED * T, min(_FEW, T / 2))
-    if fitted is None or (fitted.kept is not None and T - fitted.kept.sum() > most):
-        return Sifted(model, grows=grows, uneven=True, majority=fitted and fitted.model)
-    return fitted._replace(grows=grows, uneven=True)
+    if fitted is None:
+        return Sifted(model, grows=grows, uneven=True)
+    return _settled(fitted._replace(grows=grows, uneven=True), model, signals, u, weigh)
+
+
+def _settled(fitted: Sifted, plain: Linear, signals: Array, u: Array, weigh: bool) -> Sifted:
+    """Decide whether the wild rows are outliers, a rough stretch, or too many for either."""
+    T = len(u)
+    kept = np.ones(T, bool) if fitted.kept is None else fitted.kept
+    if T - kept.sum() > max(_MOST_DROPPED * T, min(_FEW, T / 2)):
+        if not (weigh and clustered(~kept)):
+            return Sifted(plain, grows=fitted.grows, uneven=True, majority=fitted.model)
+        model, variance = by_phase(plain, signals)
+        return Sifted(model, variance=variance, uneven=True)
+    if fitted.variance is None or not follows_time(u[kept], fitted.variance[kept]):
+        return fitted
+    variance = np.ones(T)
+    model, variance[kept] = by_phase(fitted.model, signals[:, kept])
+    return Sifted(model, fitted.kept, variance, uneven=True)
 
 
 def delayed(data: Transitions, plain: Linear, kept: Array) -> bool:

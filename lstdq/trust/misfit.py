@@ -44,12 +44,7 @@ def misfit(
     seen, errors = np.linalg.solve(model.noise, model.F[:, acts]), model.whiten[:, acts]
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
     idle = surprise(max(float(chi2), 0), len(model.unmix) * seen.shape[1]) < SUSPECT
-    otherwise = causes.IDLE if idle else evidence.lost and causes.LOST.format(evidence.lost)
-    otherwise = otherwise or (evidence.idle and causes.USELESS.format(evidence.idle))
-    otherwise = causes.UNLOGGED if evidence.unlogged and not idle else otherwise
-    for rival in evidence.rivals:
-        if not _suits(rival.model, law, sizes):
-            otherwise = otherwise or causes.RIVALS[rival.cause].format(rival.signal)
+    otherwise = _other_reading(evidence, law, sizes, idle)
     if later is None and past is None and evidence.bend is None:
         return otherwise
 
@@ -86,6 +81,21 @@ def misfit(
         if radius > 1 + 1e-6 and confidence(loop.backup, loop.K, evidence.richer.dof) < 0.05:
             found[causes.HIDDEN] = early
     return max(found, key=found.__getitem__, default=otherwise)
+
+
+def _other_reading(evidence: Evidence, law: Law, sizes: Array, idle: bool) -> str | None:
+    """Return a doubt that needs no weighing, the most specific first."""
+    for rival in evidence.rivals:
+        # Where no action shows, no gain suits any model; only glitches may be what hides them.
+        if (rival.cause == "wild" or not idle) and not _suits(rival.model, law, sizes):
+            return causes.RIVALS[rival.cause].format(rival.signal)
+    if idle:
+        return causes.IDLE
+    if evidence.unlogged:
+        return causes.UNLOGGED
+    if evidence.lost:
+        return causes.LOST.format(evidence.lost)
+    return evidence.idle and causes.USELESS.format(evidence.idle)
 
 
 def outgrown(distant: Distant | None, memory: Memory, K: Array) -> str | None:

@@ -4,6 +4,9 @@ import pytest
 import lstdq
 import systems
 from lstdq import Transitions
+from lstdq.backup.operator import Backup
+from lstdq.iteration.persistence import lasting
+from lstdq.model.linear import Spread
 
 
 def medians(plant, methods, T, seeds):
@@ -104,3 +107,42 @@ def test_checks_that_cannot_run_are_reported(record):
     assert "too few consecutive rows" in str(lstdq.fit(data[::2], 1, 1, confidence=0))
     wide = record(systems.random_plant(14, 1, rng=0, process_noise=0.01, state_noise=0.3), 500)
     assert "too large" in str(lstdq.fit(wide, 1, 1, confidence=0).diagnostics.skipped)
+
+
+def test_a_lasting_error_is_priced_by_its_second_order_cost():
+    pole, error = 0.95, 1e-3
+    spread = Spread(np.ones((1, 1, 1)), np.array([[[error, 0], [0, 0]]]))
+    weighed = lasting(Backup(np.array([[pole, 1]]), spread), 1, np.zeros((1, 1)), np.ones((1, 1)))
+    assert weighed.spread.left.item() ** 2 == pytest.approx((1 + pole**2) / (1 - pole**2), rel=0.1)
+
+
+def test_a_slow_noisy_plant_gets_a_better_gain_than_certainty_equivalence(record):
+    plant = systems.laplacian(process_noise=1)
+    logs = [record(plant, 300, seed) for seed in range(40)]
+    default, certain = (
+        np.median(
+            [
+                systems.compare(plant, lstdq.fit(d, 1e-3, 1, method=method, confidence=0)).cost_gap
+                for d in logs
+            ]
+        )
+        for method in ("denoised", "pairwise")
+    )
+    assert default < certain / 1.5
+
+
+def test_the_caution_does_not_depend_on_the_first_gain(record, error):
+    data = record(systems.laplacian(process_noise=1), 1000)
+    result = lstdq.fit(data, 1e-3, 1)
+    assert error(lstdq.fit(data, 1e-3, 1, K0=0.5 * np.eye(3)).K, result.K) < 1e-7
+    assert error(lstdq.evaluate(data, result.K, 1e-3, 1).G, result.G) < 1e-7
+
+
+def test_a_weak_actuator_s_noise_is_not_drowned_by_a_strong_one_s(record, benchmark_module):
+    plant, told = (
+        systems.krauth(process_noise=0.1, action_noise=1),
+        benchmark_module("accuracy").told,
+    )
+    logs = [record(plant, 4000, seed) for seed in range(15)]
+    ours = np.median([systems.compare(plant, lstdq.fit(d, 1, 1)).cost_gap for d in logs])
+    assert ours < 2 * np.median([systems.compare(plant, told(plant, d)).cost_gap for d in logs])

@@ -78,3 +78,13 @@ def test_the_standard_errors_of_a_large_plant(record):
     result = lstdq.fit(record(plant, 5000), 1, 1)
     scores = (result.K - systems.optimal(plant).K) / result.diagnostics.standard_errors
     assert 0.85 < scores.std() < 1.15
+
+
+def test_sensor_noise_too_faint_to_prove_still_lowers_the_confidence(record):
+    A, B = [[1, 0.05], [0.5, 0.99]], [0.01, 0.4]
+    plant = systems.LinearPlant(A, B, process_noise=0.1, sensor_noise=0.1, initial=0)
+    results = (lstdq.fit(record(plant, 160, seed), 1, 1, confidence=0) for seed in range(100))
+    # Where the noise goes unproved, most gains for this plant are unstable.
+    unproved = [result for result in results if result.diagnostics.noise == "additive"]
+    assert np.mean([systems.compare(plant, result).stable for result in unproved]) < 0.5
+    assert np.mean([result.confidence < 0.95 for result in unproved]) > 0.8

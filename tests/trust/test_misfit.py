@@ -1,5 +1,7 @@
 """Small versions of benchmarks/hostile.py, on its own logs."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,94 @@ def test_a_rounded_log_of_a_slow_plant(digits):
     data = lstdq.collect(plant, 3000, rng=0)
     rounded = lstdq.Transitions.from_trajectory(data.states.round(digits), data.actions)
     assert systems.compare(plant, lstdq.fit(rounded, 1, 1)).cost_gap < 1e-3
+
+
+@pytest.fixture
+def hostile(benchmark_module):
+    return benchmark_module("hostile")
+
+
+def optimal(make, **options):
+    plant = make(**options)
+    return plant, systems.optimal(plant).K
+
+
+def gains(logs, plant):
+    """Yield the cost gap of each gain that is handed out."""
+    for y, a, gap in logs:
+        with suppress(lstdq.LearningError):
+            yield gap(lstdq.fit(lstdq.Transitions.from_trajectory(y, a), plant.Q[0, 0], 1).K)
+
+
+@pytest.mark.parametrize("make", [systems.double_integrator, systems.laplacian])
+def test_spikes_within_the_range_of_a_short_log(make, hostile):
+    plant, K = optimal(make)
+    logs = (hostile.outliers(plant, K, 100, np.random.default_rng(s), 5, 0) for s in range(20))
+    gaps = list(gains(logs, plant))
+    assert len(gaps) >= 19
+    assert max(gaps) < 0.5
+
+
+def test_too_many_spikes_are_named(record):
+    data = record(systems.double_integrator(process_noise=0.1), 200)
+    y, rng = data.states.copy(), np.random.default_rng(0)
+    y[rng.choice(200, 25, replace=False), 0] += 10 * rng.choice([-1, 1], 25)
+    with pytest.raises(lstdq.UncertainGainError, match="Mend the glitches"):
+        lstdq.fit(lstdq.Transitions.from_trajectory(y, data.actions), 1, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_edges_of_steps_behind_a_delay_are_not_outliers(seed):
+    rng = np.random.default_rng(seed)
+    a, y = np.repeat(rng.standard_normal(30), 50), [0.0]
+    for t in range(1499):
+        y.append(0.9 * y[-1] + (a[t] + a[max(t - 1, 0)]) / 2 + rng.normal(0, 0.003))
+    with pytest.raises(lstdq.UncertainGainError, match="actuator delay"):
+        lstdq.fit(lstdq.Transitions.from_trajectory(y, a), 1, 1)
+
+
+def test_coarse_steps_in_a_short_log(hostile):
+    plant = systems.LinearPlant([[1, 0.05], [0.5, 0.99]], [0.01, 0.4])
+    K = systems.optimal(plant).K
+    logs = [hostile.quantised(plant, K, 100, np.random.default_rng(s), 1) for s in range(20)]
+    assert not np.isinf(list(gains(logs, plant))).any()
+    with pytest.raises(lstdq.UncertainGainError, match=r"'x\[0\]' is recorded in steps"):
+        lstdq.fit(lstdq.Transitions.from_trajectory(*logs[0][:2]), 1, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rare_ticks_of_an_encoder_are_kept(seed, record):
+    plant = systems.LinearPlant([[1, 0.02], [0, 0.9]], [0, 0.2], process_noise=[0, 0.01])
+    data = record(plant, 3000, seed)
+    y, step = data.states.copy(), 0.1
+    y[:, 0] = step * np.round(y[:, 0] / step)
+    assert np.mean(np.diff(y[:, 0]) != 0) < 0.1
+    result = lstdq.fit(lstdq.Transitions.from_trajectory(y, data.actions), 1, 1, confidence=0)
+    assert result.diagnostics.outliers == 0
+    assert systems.compare(plant, result).stable
+
+
+def test_a_state_that_truly_moves_in_steps_is_no_coarse_sensor():
+    plant = systems.LinearPlant([[1.01, 1], [0, 0]], [0, 1], process_noise=[0.1, 0], initial=0)
+    runs = np.random.default_rng(0).choice([-1.0, 1.0], (40, 20))
+    states = [
+        [plant.reset(seed=i, options={"state": [0, 1]})[0], *(plant.step([a])[0] for a in run)]
+        for i, run in enumerate(runs)
+    ]
+    data = lstdq.Transitions.from_trajectory([np.array(s) for s in states], list(runs))
+    assert systems.compare(plant, lstdq.fit(data, 1, 1)).cost_gap < 0.01
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4])
+def test_a_rough_stretch_counts_for_less(share, hostile):
+    (plant, K), ratios = optimal(systems.batch_reactor), []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        noise = 0.05 * rng.standard_normal((2000, 4))
+        noise[-int(2000 * share) :] *= 15
+        log = hostile.simulate(plant.A, plant.B, K, 2000, rng, noise=noise)
+        data = lstdq.Transitions.from_trajectory(*log)
+        result, plain = (lstdq.fit(data, 1, 1, method=each) for each in (None, "pairwise"))
+        assert "level changes over time" in str(result)
+        ratios.append(np.divide(*(systems.compare(plant, r).cost_gap for r in (plain, result))))
+    assert np.median(ratios) > 5
