@@ -144,11 +144,11 @@ CASES = {
 }
 
 
-def outcomes(case: Callable[..., Case], plants, sizes) -> Iterator[float | str]:
+def outcomes(case: Callable[..., Case], plants, sizes, seeds) -> Iterator[float | str]:
     """Yield each log's cost gap, or the name of the refusal."""
     texts = {name: text for name, text in vars(causes).items() if name.isupper()}
     endings = {name: text.split("{!r}")[-1] for name, text in texts.items() if name != "RIVALS"}
-    for make, T, seed in product(plants, sizes, range(SEEDS)):
+    for make, T, seed in product(plants, sizes, range(seeds)):
         plant = make()
         y, a, gap = case(plant, systems.optimal(plant).K, T, np.random.default_rng([T, seed]))
         try:
@@ -158,8 +158,8 @@ def outcomes(case: Callable[..., Case], plants, sizes) -> Iterator[float | str]:
             yield next(named, "other").lower()
 
 
-def report(name: str, case: Callable[..., Case], sizes, plants=PLANTS) -> None:
-    found = list(outcomes(case, plants, sizes))
+def report(name: str, case: Callable[..., Case], sizes, plants=PLANTS, seeds=SEEDS) -> None:
+    found = list(outcomes(case, plants, sizes, seeds))
     gaps = np.array([each for each in found if not isinstance(each, str)])
     finite = gaps[np.isfinite(gaps)]
     spread = np.quantile(finite, [0.5, 0.95]).tolist() if len(finite) else ["–", "–"]
@@ -184,7 +184,7 @@ def held() -> None:
     """the same for a state left out that the logged feedback used, by plant and length"""
     for make in PLANTS:
         for T in (100, 300, 1000, 3000, 10_000):
-            report(f"{make.__name__}, {T}", left_out, (T,), [make])
+            report(f"{make.__name__}, {T}", left_out, (T,), [make], 200)
 
 
 if __name__ == "__main__":

@@ -15,18 +15,23 @@ from lstdq.base.quadratic import closing
 from lstdq.model.linear import Spread
 
 _MOST = 0.5  # of the cost; the expansion means nothing once its term is large
+_SLIGHT = 0.05  # a loose bound on that share, below which τ is not worth finding
 _FADED = 0.01  # the squared size of Aᵗ at which the sum may end
 
 
-def lasting(backup: Backup, gamma: float, K: Array, P: Array) -> Backup:
+def lasting(backup: Backup, gamma: float, K: Array, P: Array, horizon: int) -> Backup:
     """Return the backup with its spread counted τ times, for a gain near the optimum and its P.
 
     τ = 1 + 2 Σₜ tr(PAᵗU) tr(VAᵗX) / (tr(PU) tr(VX)), with A the closed loop and X its covariance.
+    P had settled by `horizon` steps.
     """
     if backup.spread is None or backup.terms is None:
         return backup
     (left, right), (U, V), L = backup.spread, backup.terms, closing(K)
-    A, noise = gamma**0.5 * backup.F @ L, np.concatenate(left, axis=1)
+    noise = np.concatenate(left, axis=1)
+    if np.vdot(error := right @ L @ noise, error) * horizon**2 < _SLIGHT:
+        return backup
+    A = gamma**0.5 * backup.F @ L
     if (X := lyapunov(A.T, covariance := noise @ noise.T)) is None:
         return backup
     powers = [np.eye(len(A)), A]

@@ -57,11 +57,11 @@ def first_gain(backup: Backup, W: Array, gamma: float, game: bool = False) -> St
         1e-3 * settled * (diagonal[:n] + 1e-6 * diagonal.min() + 1e-10 * diagonal.max())
     )
     plain, before = Backup(backup.F, continuous=backup.continuous), 0.0
-    for P in horizons(F, seen):
+    for doublings, P in enumerate(horizons(F, seen), 1):
         size = P.trace()
         if abs(size - before) <= settled * size:
             K = greedy(seen + F.T @ P @ F, n)
-            weighed = backup if game else lasting(backup, gamma, K, P)
+            weighed = backup if game else lasting(backup, gamma, K, P, 2**doublings)
             for each in [backup] if weighed is backup else [weighed, backup]:
                 if (G := evaluate_policy(each, W, gamma, K, check=True)) is not None:
                     return Start(each, K, G)

@@ -110,9 +110,11 @@ def test_checks_that_cannot_run_are_reported(record):
 
 
 def test_a_lasting_error_is_priced_by_its_second_order_cost():
-    pole, error = 0.95, 1e-3
+    pole, error = 0.95, 0.005
     spread = Spread(np.ones((1, 1, 1)), np.array([[[error, 0], [0, 0]]]))
-    weighed = lasting(Backup(np.array([[pole, 1]]), spread), 1, np.zeros((1, 1)), np.ones((1, 1)))
+    weighed = lasting(
+        Backup(np.array([[pole, 1]]), spread), 1, np.zeros((1, 1)), np.ones((1, 1)), 64
+    )
     assert weighed.spread.left.item() ** 2 == pytest.approx((1 + pole**2) / (1 - pole**2), rel=0.1)
 
 
