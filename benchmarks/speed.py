@@ -65,6 +65,25 @@ def identify() -> None:
         row(size, default / theirs, f"{default * 1e3:.2f} ms")
 
 
+def findings() -> None:
+    """time of the default over identify's, where a check finds something: T = 2,000 and 100,000"""
+    for name, noise, spikes in (
+        ("nothing", {}, 0),
+        ("sensor noise", {"sensor_noise": 0.2}, 0),
+        ("spikes", {}, 5),
+        ("noise that grows", {"action_noise": 0.5}, 0),
+    ):
+        plant, ratios = systems.batch_reactor(process_noise=0.1, **noise), []
+        for T in (2000, 100_000):
+            data = lstdq.collect(plant, T, systems.optimal(plant).K, rng=0)
+            s = data.states.copy()
+            s[np.linspace(10, T - 10, spikes, dtype=int), 0] += 10
+            arrays = s[:-1], np.ascontiguousarray(data.actions[:-1]), s[1:]
+            theirs = partial(identify_then_dlqr, *arrays, plant.W)
+            ratios.append(float(np.divide(*timings(partial(ours, arrays), theirs))))
+        row(name, *ratios)
+
+
 def large() -> None:
     """lstd at n = 60, m = 15, T = 20,000"""
     from lstdq.data.psi_sums import psi_size, psi_sums
@@ -202,4 +221,4 @@ def doors() -> None:
 
 
 if __name__ == "__main__":
-    main(usual, others, identify, large, memory, collect, online, study, problems, doors)
+    main(usual, others, identify, findings, large, memory, collect, online, study, problems, doors)

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from lstdq.base.checks import Array
 from lstdq.data.moments import LAGS, Moments
 from lstdq.data.scatter import Scatter, rows_and_pairs, window_rows, window_scatter
@@ -21,6 +23,7 @@ from lstdq.model.rounding import rounding_share, stepless, ticking
 from lstdq.model.saturation import action_bend, untestable
 from lstdq.model.unlogged import with_unlogged
 
+_BEND_ROWS = 30_000  # a bend that matters shows in far fewer
 _DECISIVE = 8  # rows for each column of a window
 
 
@@ -156,11 +159,12 @@ def _richer(rows: _Rows, window: Scatter) -> Linear:
 def _with_shape(found: Evidence, data: Transitions, sifted: Sifted) -> Evidence:
     """Add how the residuals depend on z itself: saturation, and noise that grows."""
     kept = slice(None) if sifted.kept is None else sifted.kept
-    signals = data.signals[:, kept]
-    if why := untestable(signals, data.nstates, found.sensor is not None):
+    signals = data.signals if sifted.kept is None else data.signals.compress(sifted.kept, axis=1)
+    some = np.ascontiguousarray(signals[:, :: 1 + signals.shape[1] // _BEND_ROWS])
+    if why := untestable(some, data.nstates, found.sensor is not None):
         found = found.skipping(f"saturation: {why}")
     else:
-        found = replace(found, bend=action_bend(signals, data.nstates))
+        found = replace(found, bend=action_bend(some, data.nstates))
     if sifted.grows and sifted.variance is not None and found.sensor is None:
         model, growth, alpha = fit_growth(signals, found.model, sifted.variance[kept])
         return replace(found, model=model, growth=growth if alpha else None, alpha=alpha)

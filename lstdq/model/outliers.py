@@ -20,6 +20,7 @@ LARGEST = 40  # states and actions; the variance is a regression on Ψ
 _MOST_DROPPED = 0.15  # more than this are not outliers, but how the plant behaves
 _FEW = 20  # rows that may go from a short log all the same, up to half of it
 _SAMPLE = 4096
+_STRETCH = 8
 _LAGS = 4
 _EXPLAINED = 0.25  # what is left of a wild residual's square
 
@@ -73,8 +74,7 @@ def sift(model: Linear, signals: Array, starts: Array, *, weigh: bool = True) ->
         expected = (z * z).sum(axis=0) / sums.count + (1 if variance is None else variance)
         # Weights share one scale among all directions of the noise, so they fit less closely.
         limit = wild_limit(max(len(fit.unmix), 1)) * (1 if variance is None else 3)
-        wild = u > (1e4 * n if fit.exact else limit) * expected
-        wild[1:] |= wild[:-1] & chained[1:]  # a bad measurement spoils two transitions
+        wild = _spoiled(u > (1e4 * n if fit.exact else limit) * expected, chained)
         if (wild != kept).all() and not peeling and (variance is None or round_ >= 4):
             break
         kept = ~wild
@@ -126,20 +126,30 @@ def _sizes(fit: Linear, signals: Array, steps: Array) -> Array:
 
 def _core(signals: Array, steps: Array, chained: Array) -> Array:
     """Start from the rows that fit best: a regression bends to wild rows, and so hides them."""
-    step = 1 + signals.shape[1] // _SAMPLE
-    low, high = np.quantile(signals[:, ::step], [0.1, 0.9], axis=1, keepdims=True)
+    T = signals.shape[1]
+    # Stretches spread over the log serve the trial fits.
+    some = np.flatnonzero(np.arange(T) // _STRETCH % (1 + T // _SAMPLE) == 0)
+    sample = signals[:, some]
+    low, high = np.quantile(sample, [0.1, 0.9], axis=1, keepdims=True)
     reach = np.where(high > low, 2 * (high - low), np.inf)
     inside: Array = ((signals >= low - reach) & (signals <= high + reach)).all(axis=0)
-    kept = inside
+    kept, best = inside[some], None
     for share in (0.9, 0.8, 0.75, 0.75):
-        sums = scatter(signals[:, ::step][:, kept[::step]]) if kept[::step].any() else None
-        if sums is None or sums.count < 2 * len(signals) or not sums.independent.all():
+        if (
+            kept.sum() < 2 * len(signals)
+            or not (sums := scatter(sample[:, kept])).independent.all()
+        ):
             break
-        fit = regress(sums, len(steps))
-        u = _sizes(fit, signals, steps)
-        wild = u > np.quantile(u[::step], share)
-        wild[1:] |= wild[:-1] & chained[1:]
-        if (inside & ~wild).sum() < 2 * len(signals):
-            break
-        kept = inside & ~wild
-    return kept
+        u = _sizes(fit := regress(sums, len(steps)), sample, steps)
+        limit = np.quantile(u, share)
+        kept = inside[some] & ~_spoiled(u > limit, chained[some])
+        best = (fit, limit) if kept.sum() >= 2 * len(signals) else best
+    if best is None:
+        return inside
+    return inside & ~_spoiled(_sizes(best[0], signals, steps) > best[1], chained)
+
+
+def _spoiled(wild: Array, chained: Array) -> Array:
+    """A bad measurement spoils two transitions."""
+    wild[1:] |= wild[:-1] & chained[1:]
+    return wild
