@@ -1,8 +1,8 @@
 """Data that break the model's assumptions. Run: python benchmarks/hostile.py [part ...]
 
 Each log is recorded under the optimal gain with exploration 1 and process noise 0.1, on the
-double integrator, the Laplacian and the batch reactor. Gains are judged on
-the plant as it really is.
+double integrator, the Laplacian and the batch reactor. Gains are judged on the plant as it
+really is.
 """
 
 from collections import Counter
@@ -148,9 +148,9 @@ def outcomes(case: Callable[..., Case], plants, sizes, seeds) -> Iterator[float 
     """Yield each log's cost gap, or the name of the refusal."""
     texts = {name: text for name, text in vars(causes).items() if name.isupper()}
     endings = {name: text.split("{!r}")[-1] for name, text in texts.items() if name != "RIVALS"}
-    for make, T, seed in product(plants, sizes, range(seeds)):
-        plant = make()
-        y, a, gap = case(plant, systems.optimal(plant).K, T, np.random.default_rng([T, seed]))
+    made = [(plant := make(), systems.optimal(plant).K) for make in plants]
+    for (plant, K), T, seed in product(made, sizes, range(seeds)):
+        y, a, gap = case(plant, K, T, np.random.default_rng([T, seed]))
         try:
             yield gap(lstdq.fit(lstdq.Transitions.from_trajectory(y, a), plant.Q[0, 0], plant.R).K)
         except lstdq.LearningError as error:

@@ -41,8 +41,8 @@ class Backup:
             backed = (P[..., i, j] @ self._table.reshape(len(i), -1)).reshape(*stack, k, k)
         else:
             backed = self.F.T @ P @ self.F
-            if self.terms is not None:
-                U, V = self.terms
+            if self._terms is not None:
+                U, V = self._terms
                 backed += np.tensordot(P.reshape(*stack, -1) @ U.reshape(len(U), -1).T, V, 1)
         return backed
 
@@ -65,9 +65,9 @@ class Backup:
             except np.linalg.LinAlgError:
                 return None
         A = gamma**0.5 * self.F @ L
-        if self.terms is None:
+        if self._terms is None:
             return lyapunov(A, C)
-        U, V = self.terms
+        U, V = self._terms
         X = lyapunov(A, np.concatenate((C, gamma * L.T @ V @ L)))
         if X is None:
             return None
@@ -80,8 +80,7 @@ class Backup:
         return P
 
     @cached_property
-    def terms(self) -> tuple[Array, Array] | None:
-        """The U and V of the spread."""
+    def _terms(self) -> tuple[Array, Array] | None:
         return None if self.spread is None else self.spread.terms()
 
     @cached_property
@@ -92,7 +91,7 @@ class Backup:
         table = squares(self.F)
         if self.extra is not None:
             table += self.extra
-        if self.terms is not None:
-            (U, V), (i, j, twice, _) = self.terms, triangle(n)
+        if self._terms is not None:
+            (U, V), (i, j, twice, _) = self._terms, triangle(n)
             table += ((U[:, i, j] * twice).T @ V.reshape(len(V), -1)).reshape(-1, k, k)
         return table

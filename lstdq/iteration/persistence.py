@@ -12,7 +12,6 @@ from lstdq.backup.operator import Backup
 from lstdq.base.checks import Array
 from lstdq.base.linalg import lyapunov
 from lstdq.base.quadratic import closing
-from lstdq.model.linear import Spread
 
 _MOST = 0.5  # of the cost; the expansion means nothing once its term is large
 _SLIGHT = 0.05  # a loose bound on that share, below which τ is not worth finding
@@ -25,11 +24,10 @@ def lasting(backup: Backup, gamma: float, K: Array, P: Array, horizon: int) -> B
     τ = 1 + 2 Σₜ tr(PAᵗU) tr(VAᵗX) / (tr(PU) tr(VX)), with A the closed loop and X its covariance.
     P had settled by `horizon` steps.
     """
-    if backup.spread is None or backup.terms is None:
+    if (spread := backup.spread) is None:
         return backup
-    (left, right), (U, V), L = backup.spread, backup.terms, closing(K)
-    noise = np.concatenate(left, axis=1)
-    if np.vdot(error := right @ L @ noise, error) * horizon**2 < _SLIGHT:
+    noise, L = np.concatenate(spread.left, axis=1), closing(K)
+    if np.vdot(error := spread.right @ L @ noise, error) * horizon**2 < _SLIGHT:
         return backup
     A = gamma**0.5 * backup.F @ L
     if (X := lyapunov(A.T, covariance := noise @ noise.T)) is None:
@@ -37,6 +35,7 @@ def lasting(backup: Backup, gamma: float, K: Array, P: Array, horizon: int) -> B
     powers = [np.eye(len(A)), A]
     while np.vdot(powers[-1], powers[-1]) > _FADED:
         powers.append(powers[-1] @ powers[-1])
+    U, V = spread.terms()
     flat = np.array(powers).reshape(len(powers), -1).T
     costs, errors = (each.reshape(len(U), -1) @ flat for each in (P @ U, L.T @ V @ L @ X))
     step, *later = (costs * errors).sum(axis=0).tolist()
@@ -45,4 +44,4 @@ def lasting(backup: Backup, gamma: float, K: Array, P: Array, horizon: int) -> B
     # The sum is sampled at t = 1, 2, 4, …, each of which stands for its neighbours.
     tau = 1 + 2 * sum(each * max(0.75 * 2**j, 1) for j, each in enumerate(later)) / step
     tau = min(tau, _MOST * float(np.vdot(P, covariance)) / step)
-    return replace(backup, spread=Spread(left * tau**0.5, right)) if tau > 1 else backup
+    return replace(backup, spread=spread.times(tau)) if tau > 1 else backup

@@ -18,7 +18,6 @@ from lstdq.learners.operating import operating
 from lstdq.learners.problem import Options, Problem, data_scale, weights_for, with_integrators
 from lstdq.model.evidence import Evidence
 from lstdq.model.lags import gather_window
-from lstdq.model.linear import Spread
 from lstdq.result.result import Result
 
 _CAUTION = (2, 3, 4.5)
@@ -134,9 +133,7 @@ def _design(
             raise
         # A long window has directions that the data barely excite. Give up some cost to avoid them.
         for caution in cautions:
-            backup = replace(
-                estimated.backup, spread=Spread(spread.left * caution**0.5, spread.right)
-            )
+            backup = replace(estimated.backup, spread=spread.times(caution))
             note = f"to pass the confidence check, the cost of uncertainty counts {caution:g} times"
             posed = (
                 estimated._replace(backup=backup),

@@ -10,7 +10,7 @@ import numpy as np
 
 from lstdq.base.checks import Array
 from lstdq.base.linalg import clip_spectrum
-from lstdq.base.quadratic import vecs
+from lstdq.base.quadratic import triangle, vecs
 from lstdq.data.psi_sums import psi_sums, ridged
 from lstdq.data.scatter import scatter
 from lstdq.model.linear import Linear, Spread, regress
@@ -33,7 +33,7 @@ class PairRegressions:
 
     def parts(self) -> list[PairRegressions]:
         """Split H among the directions that grow. A pair gives half to each of its two."""
-        i, j = np.triu_indices(int((2 * len(self.colour)) ** 0.5))
+        i, j, _, _ = triangle(int((2 * len(self.colour)) ** 0.5))
         shares = (((i == d) * 0.5 + (j == d) * 0.5)[:, None] for d in range(j[-1] + 1))
         parts = (replace(self, colour=self.colour * share) for share in shares)
         return [part for part in parts if part.table.any()]

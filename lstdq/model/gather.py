@@ -40,6 +40,9 @@ class _Rows(NamedTuple):
         rows = window_rows(self.data, lags, self.kept)[:most]
         return window_scatter(self.data, lags, rows, self.weights)
 
+    def rounding(self, model: Linear) -> float | None:
+        return None if isinstance(self.data, Moments) else rounding_share(model, self.data.signals)
+
     def longest(self, most: int | None = None) -> Scatter | None:
         """Return a window long enough for instruments, if the runs allow one."""
         for lags in LAGS[-1:] if isinstance(self.data, Moments) else (LAGS[-1], 2):
@@ -69,18 +72,11 @@ def gather(data: Source) -> Evidence:
     model, kept, variance, grows, _, majority = sifted
     outliers = 0 if kept is None else int((~kept).sum())
     explored = excitation(model, n, data.action_names)
-    found = Evidence(
-        model,
-        plain,
-        explored,
-        sample,
-        outliers,
-        steady=not (grows or majority) and variance is None,
-    )
+    phased = variance is not None and not grows
+    steady = not (grows or phased or majority)
+    found = Evidence(model, plain, explored, sample, outliers, phased=phased, steady=steady)
     if model.exact:
         return found
-    if variance is not None and not grows:
-        found = replace(found, phased=True)
     if majority is not None:
         found = found.beside(Rival("wild", majority))
 
@@ -124,16 +120,14 @@ def _with_history(found: Evidence, rows: _Rows, pairs: Scatter) -> Evidence:
         return replace(found, richer=_richer(rows, pairs))
     weighted = rows.weights is not None
     sensor = sensor_noise(long, regress(even.window(0), n) if weighted else model)
-    signals = rows.data.signals if isinstance(rows.data, Transitions) else None
-    rounded = None if signals is None else rounding_share(model, signals)
     if sensor and sensor.whole:
         # A short log cannot tell sensor noise from a hidden state, so a gain must suit both.
-        if long.count < _DECISIVE * len(long.mean) and rounded is None:
+        if long.count < _DECISIVE * len(long.mean) and rows.rounding(model) is None:
             found = found.beside(Rival("hidden", _richer(even, long)))
         return replace(found, model=sensor.model, sensor=sensor, past=None)
-    if (rounded or 1) < 0.1:
+    if (rows.rounding(model) or 1) < 0.1:
         return replace(found, past=None, later=None)
-    if signals is not None and ticking(model, signals):
+    if isinstance(rows.data, Transitions) and ticking(model, rows.data.signals):
         found = replace(found, steady=False)
     if weighted:
         long = rows.longest() or pairs

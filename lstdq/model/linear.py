@@ -31,6 +31,10 @@ class Spread(NamedTuple):
         deltas: Array = np.add.reduce(self.left[:, None] @ N @ self.right[:, None])
         return deltas
 
+    def times(self, factor: float) -> Spread:
+        """Return the spread whose covariance is `factor` times this one's."""
+        return Spread(self.left * factor**0.5, self.right)
+
     def terms(self) -> tuple[Array, Array]:
         """Return stacks U and V with E[ΔFᵀPΔF] = Σᵢ tr(PUᵢ) Vᵢ."""
         n, k = self.left.shape[1], self.right.shape[2]

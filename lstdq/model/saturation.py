@@ -13,10 +13,12 @@ def untestable(signals: Array, n: int, noisy_sensors: bool) -> str | None:
     k, T = len(signals) - n, signals.shape[1]
     if T < 5 * (3 * k - n):
         return "too few samples"
+    if not noisy_sensors:
+        return None
     a = signals[n:k]
     # Noise that is fed back through a clip looks bent too, and a clip in the log is not hidden.
     at_limit = (a == a.max(axis=1, keepdims=True)) | (a == a.min(axis=1, keepdims=True))
-    if noisy_sensors and (at_limit.sum(axis=1) > max(4, T / 100)).all():
+    if (at_limit.sum(axis=1) > max(4, T / 100)).all():
         return "the logged clipping of noisy feedback would look the same"
     return None
 

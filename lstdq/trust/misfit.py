@@ -44,9 +44,8 @@ def misfit(
     seen, errors = np.linalg.solve(model.noise, model.F[:, acts]), model.whiten[:, acts]
     chi2 = np.vdot(np.linalg.solve(errors.T @ errors, seen.T), seen.T) * model.dof
     idle = surprise(max(float(chi2), 0), len(model.unmix) * seen.shape[1]) < SUSPECT
-    otherwise = _other_reading(evidence, law, sizes, idle)
     if later is None and past is None and evidence.bend is None:
-        return otherwise
+        return _other_reading(evidence, law, sizes, idle)
 
     def size(rows: Array) -> float:
         return float(np.vdot(rows @ P, rows))
@@ -71,23 +70,25 @@ def misfit(
             window = model.columns[-1] >= k  # a length that the user chose need only be safe
             lurks = lurks and evidence.steady and not evidence.sensor and not window
             loop, weights = _closed(richer, law, sizes), W[np.ix_(own, own)]
-            matters = lurks or confidence(loop.backup, loop.K, richer.dof) < 0.95
+            matters = lurks or not _safe(loop)
             matters = matters or not (window or _agrees(_closed(model, law, sizes), loop, weights))
         if matters:
             found[causes.DELAY if size(past.by_actions) > 0.5 * early else causes.HIDDEN] = early
     elif past is not None and evidence.richer is not None and evidence.steady:
         loop = _closed(evidence.richer, law, sizes)
         radius = np.abs(np.linalg.eigvals(loop.backup.F @ closing(loop.K))).max()
-        if radius > 1 + 1e-6 and confidence(loop.backup, loop.K, evidence.richer.dof) < 0.05:
+        if radius > 1 + 1e-6 and confidence(loop.backup, loop.K, loop.dof) < 0.05:
             found[causes.HIDDEN] = early
-    return max(found, key=found.__getitem__, default=otherwise)
+    if found:
+        return max(found, key=found.__getitem__)
+    return _other_reading(evidence, law, sizes, idle)
 
 
 def _other_reading(evidence: Evidence, law: Law, sizes: Array, idle: bool) -> str | None:
     """Return a doubt that needs no weighing, the most specific first."""
     for rival in evidence.rivals:
         # Where no action shows, no gain suits any model; only glitches may be what hides them.
-        if (rival.cause == "wild" or not idle) and not _suits(rival.model, law, sizes):
+        if (rival.cause == "wild" or not idle) and not _safe(_closed(rival.model, law, sizes)):
             return causes.RIVALS[rival.cause].format(rival.signal)
     if idle:
         return causes.IDLE
@@ -117,6 +118,7 @@ class _Loop(NamedTuple):
     backup: Backup
     K: Array
     signals: Array  # takes the state to [s; a]
+    dof: float
 
 
 def _closed(model: Linear, law: Law, sizes: Array) -> _Loop:
@@ -127,12 +129,12 @@ def _closed(model: Linear, law: Law, sizes: Array) -> _Loop:
         memory = memory.extended(law.B[:, :n] @ np.eye(n, memory.rows.shape[1]), law.A, ("",) * h)
     units = Units.of(memory, model, sizes)
     signals = units.reader(np.vstack((np.eye(n, memory.size), -K)))
-    return _Loop(units.backup(memory.lift(Backup(model.F, model.spread))), units.gain(K), signals)
+    backup = units.backup(memory.lift(Backup(model.F, model.spread)))
+    return _Loop(backup, units.gain(K), signals, model.dof)
 
 
-def _suits(model: Linear, law: Law, sizes: Array) -> bool:
-    loop = _closed(model, law, sizes)
-    return confidence(loop.backup, loop.K, model.dof) >= 0.95
+def _safe(loop: _Loop) -> bool:
+    return confidence(loop.backup, loop.K, loop.dof) >= 0.95
 
 
 def _agrees(one: _Loop, other: _Loop, W: Array) -> bool:
